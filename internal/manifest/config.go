@@ -1,0 +1,84 @@
+package manifest
+
+import (
+	"encoding/base64"
+	"maps"
+	"slices"
+)
+
+// SecretValue is one decoded entry of a Secret.
+type SecretValue struct {
+	Name, Key string
+	Value     []byte
+}
+
+// SecretValues lists the data and stringData entries of the Secrets among objects.
+func SecretValues(objects []*Object) []SecretValue {
+	var values []SecretValue
+	for _, o := range objects {
+		if !o.Is("", "Secret") {
+			continue
+		}
+		for _, field := range []string{"data", "stringData"} {
+			entries := mapAt(o.Object, field)
+			for _, key := range slices.Sorted(maps.Keys(entries)) {
+				value := []byte(stringAt(entries, key))
+				if decoded, err := base64.StdEncoding.DecodeString(string(value)); field == "data" && err == nil {
+					value = decoded
+				}
+				values = append(values, SecretValue{o.GetName(), key, value})
+			}
+		}
+	}
+	return values
+}
+
+// ConfigRef names a ConfigMap or Secret in the namespace of the pod that reads it.
+type ConfigRef struct{ Kind, Name string }
+
+// ConfigDigest is a hash of the content of a ConfigMap or Secret, and "" for other kinds.
+func (o *Object) ConfigDigest() string {
+	if !o.Is("", "ConfigMap") && !o.Is("", "Secret") {
+		return ""
+	}
+	return digest([]any{o.Object["data"], o.Object["binaryData"], o.Object["stringData"]})
+}
+
+// ConfigRefs lists the ConfigMaps and Secrets that o's pods read, as environment or volumes.
+func (o *Object) ConfigRefs() []ConfigRef {
+	var refs []ConfigRef
+	add := func(m fields, configMapKey, secretKey string) {
+		secret := mapAt(m, secretKey)
+		for _, ref := range []ConfigRef{
+			{"ConfigMap", stringAt(mapAt(m, configMapKey), "name")},
+			{"Secret", stringAt(secret, "name")},
+			{"Secret", stringAt(secret, "secretName")},
+		} {
+			if ref.Name != "" && !slices.Contains(refs, ref) {
+				refs = append(refs, ref)
+			}
+		}
+	}
+	for _, c := range o.containers() {
+		for _, source := range mapsAt(c, "envFrom") {
+			add(source, "configMapRef", "secretRef")
+		}
+		for _, env := range mapsAt(c, "env") {
+			add(mapAt(env, "valueFrom"), "configMapKeyRef", "secretKeyRef")
+		}
+	}
+	for _, volume := range mapsAt(o.podSpec(), "volumes") {
+		add(volume, "configMap", "secret")
+		for _, source := range mapsAt(mapAt(volume, "projected"), "sources") {
+			add(source, "configMap", "secret")
+		}
+	}
+	return refs
+}
+
+// AnnotatePods sets an annotation on o's pod template, if it has one.
+func (o *Object) AnnotatePods(key, value string) {
+	if template := o.podTemplate(); template != nil {
+		ensureMap(template, "metadata", "annotations")[key] = value
+	}
+}
