@@ -1,45 +1,14 @@
 package manifest
 
 import (
-	_ "crypto/sha256" // lets references hold digests
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/distribution/reference"
 	"k8s.io/client-go/util/jsonpath"
+
+	"github.com/joust-dev/joust/internal/imageref"
 )
-
-// ImageSelector matches image references after Docker's normalisation.
-type ImageSelector struct {
-	ref   reference.Named
-	exact bool
-}
-
-// NewImageSelector selects ref under any tag or digest or, if ref has a tag or
-// exact is set, only as it is written.
-func NewImageSelector(ref string, exact bool) (ImageSelector, error) {
-	named, err := reference.ParseNormalizedNamed(ref)
-	if err != nil {
-		return ImageSelector{}, fmt.Errorf("%q is not an image name: %w", ref, err)
-	}
-	return ImageSelector{named, exact || !reference.IsNameOnly(named)}, nil
-}
-
-// Matches reports whether image is selected. What is not a reference never is.
-func (s ImageSelector) Matches(image string) bool {
-	named, err := reference.ParseNormalizedNamed(image)
-	switch {
-	case err != nil || s.ref == nil:
-		return false
-	case s.exact:
-		return named.String() == s.ref.String()
-	default:
-		return named.Name() == s.ref.Name()
-	}
-}
-
-func (s ImageSelector) String() string { return reference.FamiliarString(s.ref) }
 
 // Locator says where the objects that it selects name an image.
 type Locator struct {
@@ -191,14 +160,14 @@ func (o *Object) imageSlots(locators []Locator) ([]slot, error) {
 
 // Images lists, as written, the images of o's containers and image volumes,
 // those where a locator points, and the environment values that inEnv selects.
-func (o *Object) Images(locators []Locator, inEnv []ImageSelector) ([]string, error) {
+func (o *Object) Images(locators []Locator, inEnv []imageref.Selector) ([]string, error) {
 	slots, err := o.imageSlots(locators)
 	if err != nil {
 		return nil, err
 	}
 	var images []string
 	for _, s := range slots {
-		if !s.inEnv || slices.ContainsFunc(inEnv, func(sel ImageSelector) bool { return sel.Matches(s.image) }) {
+		if !s.inEnv || slices.ContainsFunc(inEnv, func(sel imageref.Selector) bool { return sel.MatchesString(s.image) }) {
 			images = append(images, s.image)
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+
+	"github.com/joust-dev/joust/internal/imageref"
 )
 
 // Labels that mark what was deployed. They have Tilt's values, which scripts select on.
@@ -17,7 +19,7 @@ const (
 
 // Image is a built image that replaces the references which Selector matches.
 type Image struct {
-	Selector ImageSelector
+	Selector imageref.Selector
 	Ref      string
 	InEnv    bool
 	// Command and Args replace those of the image's containers unless nil.
@@ -36,7 +38,7 @@ func InjectImages(objects []*Object, images []Image, locators []Locator) error {
 			return err
 		}
 		for _, s := range slots {
-			matches := func(image Image) bool { return (image.InEnv || !s.inEnv) && image.Selector.Matches(s.image) }
+			matches := func(image Image) bool { return (image.InEnv || !s.inEnv) && image.Selector.MatchesString(s.image) }
 			if i := slices.IndexFunc(images, matches); i >= 0 {
 				used[i] = true
 				s.set(images[i].Ref)
@@ -54,7 +56,7 @@ func InjectImages(objects []*Object, images []Image, locators []Locator) error {
 		}
 	}
 	if i := slices.Index(used, false); i >= 0 {
-		return fmt.Errorf("the image %s is not used in this YAML", images[i].Selector)
+		return fmt.Errorf("the image %s is not used in this YAML", images[i].Selector.Ref)
 	}
 	return nil
 }

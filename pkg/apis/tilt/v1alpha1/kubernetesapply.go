@@ -101,7 +101,21 @@ type KubernetesApplyStatus struct {
 	AppliedInputHash string             `json:"appliedInputHash,omitempty"`
 	Conditions       []metav1.Condition `json:"conditions,omitempty"`
 	DisableStatus    *DisableStatus     `json:"disableStatus,omitempty"`
+	// PodTemplateHashes are those of the pod templates last applied. A pod with another hash is stale.
+	// The list is empty for a custom deploy.
+	PodTemplateHashes []string `json:"podTemplateHashes,omitempty"`
+	// WantedPods is the total of replicas that the applied objects keep running. Jobs do not count.
+	WantedPods int32 `json:"wantedPods,omitempty"`
+	// DisplayNames names the applied objects, as name:kind.
+	DisplayNames []string `json:"displayNames,omitempty"`
+	// LoadBalancerURLs are the addresses of the applied Services of type LoadBalancer.
+	LoadBalancerURLs []string `json:"loadBalancerURLs,omitempty"`
 }
 
-// ApplyConditionJobComplete is true when the applied Job had already finished.
-const ApplyConditionJobComplete = "JobComplete"
+// Conditions of a KubernetesApply that has Jobs.
+const (
+	// ApplyConditionJobComplete is true once every applied Job has finished.
+	ApplyConditionJobComplete = "JobComplete"
+	// ApplyConditionJobFailed is true once an applied Job has given up.
+	ApplyConditionJobFailed = "JobFailed"
+)

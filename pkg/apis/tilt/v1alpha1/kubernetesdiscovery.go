@@ -57,6 +57,8 @@ type KubernetesDiscoveryStatus struct {
 	// Waiting is set while pods cannot be looked for.
 	Waiting *StateWaiting                    `json:"waiting,omitempty"`
 	Running *KubernetesDiscoveryStateRunning `json:"running,omitempty"`
+	// ObservedGeneration is the generation of the spec whose pods are listed, and whose forwards have been tried.
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 }
 
 // KubernetesDiscoveryStateRunning is the state while pods are looked for.
@@ -85,6 +87,8 @@ type Pod struct {
 	// PodTemplateSpecHash ties the pod to the deploy that made it.
 	PodTemplateSpecHash string `json:"podTemplateSpecHash,omitempty"`
 	Node                string `json:"node,omitempty"`
+	// Superseded marks a pod of an older revision of its workload, or one that its workload has replaced.
+	Superseded bool `json:"superseded,omitempty"`
 	// Events are the cluster's recent events about the pod, oldest first.
 	Events []PodEvent `json:"events,omitempty"`
 }
