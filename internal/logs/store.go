@@ -1,0 +1,124 @@
+// Package logs keeps the output of every resource, outside the object store.
+//
+// Writers get a Span. Lines are kept in immutable chunks, within a budget for each
+// resource, so that a noisy one cannot evict a quiet one's. Readers hold a cursor,
+// the Seq of the last line that they have seen, and search without holding a lock.
+package logs
+
+import (
+	"strings"
+	"sync"
+	"time"
+)
+
+// chunk is a run of lines from one write, or a gap where lines were dropped.
+type chunk struct {
+	first, last uint64 // Seq of its first and last line
+	time        time.Time
+	span        *SpanInfo
+	level       Level  // empty for a program's output, whose lines may state their own
+	text        string // lines joined by "\n"
+	dropped     int    // above zero for a gap
+	pinned      bool   // evicted only after all that is not
+}
+
+// chunkOverhead is about what a chunk costs beside its text.
+const chunkOverhead = 96
+
+func (c *chunk) size() int { return len(c.text) + chunkOverhead }
+
+// shelf holds one resource's chunks. The slice is appended to or replaced, never edited,
+// so a reader may go on using a copy of its header.
+type shelf struct {
+	chunks []*chunk
+	size   int
+}
+
+// Store is safe for concurrent use.
+type Store struct {
+	secrets secrets
+
+	mu      sync.Mutex
+	shelves map[string]*shelf
+	size    int
+	last    uint64
+	changed chan struct{} // nil while nobody waits
+	pace    pace
+}
+
+// New returns an empty store.
+func New() *Store { return &Store{shelves: map[string]*shelf{}} }
+
+// Last returns the Seq of the newest line, or 0.
+func (s *Store) Last() uint64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.last
+}
+
+// Changed returns a channel that is closed once there is a line after the cursor.
+func (s *Store) Changed(cursor uint64) <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.last > cursor {
+		done := make(chan struct{})
+		close(done)
+		return done
+	}
+	if s.changed == nil {
+		s.changed = make(chan struct{})
+	}
+	return s.changed
+}
+
+// Import adds lines read from another Store. They get this one's sequence numbers.
+func (s *Store) Import(lines []Line) {
+	for len(lines) > 0 {
+		head := lines[0]
+		var text strings.Builder
+		text.WriteString(head.Text)
+		n := 1
+		for ; n < len(lines) && head.Dropped == 0 && text.Len() < maxChunk && continues(head, lines[n]); n++ {
+			text.WriteByte('\n')
+			text.WriteString(lines[n].Text)
+		}
+		s.add(&chunk{time: head.Time, span: head.Span, level: head.Level, text: text.String(), dropped: head.Dropped})
+		lines = lines[n:]
+	}
+}
+
+func continues(head, next Line) bool {
+	return next.Dropped == 0 && next.Level == head.Level && next.Time.Equal(head.Time) && *next.Span == *head.Span
+}
+
+// Forget drops the lines of a resource that no longer exists.
+func (s *Store) Forget(resource string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if sh := s.shelves[resource]; sh != nil {
+		s.size -= sh.size
+		delete(s.shelves, resource)
+	}
+}
+
+func (s *Store) add(c *chunk) {
+	lines := uint64(strings.Count(c.text, "\n")) + 1
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	c.first, c.last = s.last+1, s.last+lines
+	s.last = c.last
+	sh := s.shelves[c.span.Resource]
+	if sh == nil {
+		sh = &shelf{}
+		s.shelves[c.span.Resource] = sh
+	}
+	sh.chunks = append(sh.chunks, c)
+	sh.size += c.size()
+	s.size += c.size()
+	s.pace.written += int64(c.size())
+	s.keepWithinBudget(sh)
+	if s.changed != nil {
+		close(s.changed)
+		s.changed = nil
+	}
+}

@@ -1,0 +1,17 @@
+// Package v1alpha1 holds the kinds of the group joust.dev.
+package v1alpha1
+
+import (
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/joust-dev/joust/pkg/apis"
+)
+
+// GroupVersion is the group and version of these kinds.
+var GroupVersion = schema.GroupVersion{Group: "joust.dev", Version: "v1alpha1"}
+
+// Kinds lists the kinds of the group.
+var Kinds = []*apis.Kind{
+	apis.Define[Resource](apis.Kind{GroupVersion: GroupVersion, ShortNames: []string{"res"},
+		Doc: "Resource is one row of the UIs: what to build, deploy and serve, and how that is going."}),
+}
