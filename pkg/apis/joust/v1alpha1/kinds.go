@@ -14,4 +14,6 @@ var GroupVersion = schema.GroupVersion{Group: "joust.dev", Version: "v1alpha1"}
 var Kinds = []*apis.Kind{
 	apis.Define[Resource](apis.Kind{GroupVersion: GroupVersion, ShortNames: []string{"res"},
 		Doc: "Resource is one row of the UIs: what to build, deploy and serve, and how that is going."}),
+	apis.Define[Settings](apis.Kind{GroupVersion: GroupVersion, Plural: "settings",
+		Doc: "Settings holds what the main Tiltfile says of the daemon as a whole."}),
 }

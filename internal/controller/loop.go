@@ -1,0 +1,207 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/joust-dev/joust/internal/store"
+	"github.com/joust-dev/joust/pkg/apis"
+)
+
+// Loop calls a reconcile function for each object of a kind: when the object changes,
+// and when anything changes that the function read through its Pass the last time.
+// Calls for one name never overlap.
+type Loop struct {
+	env       *Env
+	kind      *apis.Kind
+	workers   int
+	reconcile func(context.Context, *Pass) error
+	queue     workqueue.TypedInterface[string]
+	backoff   workqueue.TypedRateLimiter[string]
+
+	mu      sync.Mutex
+	readers map[input]map[string]struct{} // the names that read each input
+	inputs  map[string][]input
+	timers  map[string]*time.Timer
+}
+
+// input is one object, all of a kind (no key), or the children of an owner.
+type input struct {
+	store.Ref
+	owner types.UID
+}
+
+// NewLoop returns the loop of kind T. reconcile gets nil for an object that has gone.
+// If it fails, the error is logged and it runs again with back-off.
+func NewLoop[T any](env *Env, workers int, reconcile func(ctx context.Context, pass *Pass, obj *T) error) *Loop {
+	return &Loop{
+		env: env, kind: apis.KindFor[T](), workers: workers,
+		reconcile: func(ctx context.Context, pass *Pass) error {
+			return reconcile(ctx, pass, store.Get[T](env.Store, pass.Name))
+		},
+		queue:   workqueue.NewTyped[string](),
+		backoff: workqueue.NewTypedItemExponentialFailureRateLimiter[string](50*time.Millisecond, 15*time.Second),
+		readers: map[input]map[string]struct{}{}, inputs: map[string][]input{}, timers: map[string]*time.Timer{},
+	}
+}
+
+// Wake asks for a pass over name, as when the outside world has changed. It never blocks.
+func (l *Loop) Wake(name string) { l.queue.Add(name) }
+
+// Run returns when ctx has ended and the last pass is over.
+func (l *Loop) Run(ctx context.Context) {
+	defer l.env.Store.Subscribe(l.notice)()
+	for _, obj := range l.env.Store.Objects(l.kind) {
+		l.queue.Add(apis.Key(obj))
+	}
+	var workers sync.WaitGroup
+	for range l.workers {
+		workers.Go(func() {
+			for {
+				name, closed := l.queue.Get()
+				if closed || ctx.Err() != nil {
+					return
+				}
+				l.pass(ctx, name)
+				l.queue.Done(name)
+			}
+		})
+	}
+	<-ctx.Done()
+	l.queue.ShutDown()
+	workers.Wait()
+}
+
+func (l *Loop) notice(events []store.Event) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	wake := func(in input) {
+		for name := range l.readers[in] {
+			l.queue.Add(name)
+		}
+	}
+	for _, e := range events {
+		if e.Kind == l.kind {
+			l.queue.Add(e.Key)
+		}
+		if len(l.readers) == 0 {
+			continue
+		}
+		wake(input{Ref: e.Ref})
+		wake(input{Ref: store.Ref{Kind: e.Kind}})
+		for _, obj := range []apis.Object{e.Old, e.New} {
+			if obj != nil {
+				for _, owner := range obj.GetOwnerReferences() {
+					wake(input{owner: owner.UID})
+				}
+			}
+		}
+	}
+}
+
+func (l *Loop) pass(ctx context.Context, name string) {
+	l.forget(name)
+	pass := &Pass{Name: name, loop: l}
+	err := Guard(func() error { return l.reconcile(ctx, pass) })
+	if err == nil || ctx.Err() != nil {
+		l.backoff.Forget(name)
+		return
+	}
+	if l.backoff.NumRequeues(name) == 0 {
+		log := l.env.Log()
+		if obj := l.env.Store.Object(l.kind, name); obj != nil {
+			log = l.env.SpanFor(obj)
+		}
+		log.Errorf("%s %s: %v", l.kind.Name, name, err)
+	}
+	pass.After(l.backoff.When(name))
+}
+
+func (l *Loop) forget(name string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, in := range l.inputs[name] {
+		delete(l.readers[in], name)
+		if len(l.readers[in]) == 0 {
+			delete(l.readers, in)
+		}
+	}
+	delete(l.inputs, name)
+	if timer := l.timers[name]; timer != nil {
+		timer.Stop()
+		delete(l.timers, name)
+	}
+}
+
+// Pass is one call of a reconcile function. It is a store.Reader that remembers what it read.
+type Pass struct {
+	// Name is the object's key.
+	Name string
+	loop *Loop
+	next time.Time
+}
+
+// After asks for another pass within d, if nothing causes one sooner.
+func (p *Pass) After(d time.Duration) {
+	l := p.loop
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	at := time.Now().Add(d)
+	if timer := l.timers[p.Name]; timer != nil {
+		if at.After(p.next) {
+			return
+		}
+		timer.Stop()
+	}
+	p.next = at
+	l.timers[p.Name] = time.AfterFunc(d, func() { l.Wake(p.Name) })
+}
+
+// track comes before the read, so that no change falls between the two.
+func (p *Pass) track(in input) {
+	l := p.loop
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if _, known := l.readers[in][p.Name]; known {
+		return
+	}
+	if l.readers[in] == nil {
+		l.readers[in] = map[string]struct{}{}
+	}
+	l.readers[in][p.Name] = struct{}{}
+	l.inputs[p.Name] = append(l.inputs[p.Name], in)
+}
+
+// Object implements store.Reader.
+func (p *Pass) Object(kind *apis.Kind, key string) apis.Object {
+	p.track(input{Ref: store.Ref{Kind: kind, Key: key}})
+	return p.loop.env.Store.Object(kind, key)
+}
+
+// Objects implements store.Reader.
+func (p *Pass) Objects(kind *apis.Kind) []apis.Object {
+	p.track(input{Ref: store.Ref{Kind: kind}})
+	return p.loop.env.Store.Objects(kind)
+}
+
+// Children implements store.Reader.
+func (p *Pass) Children(owner apis.Object) []apis.Object {
+	p.track(input{owner: owner.GetUID()})
+	return p.loop.env.Store.Children(owner)
+}
+
+// Guard turns a panic in f into an error, so that a bug fails one object and not the daemon.
+func Guard(f func() error) (err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			err = fmt.Errorf("internal error, please report it: %v\n%s", r, debug.Stack())
+		}
+	}()
+	return f()
+}

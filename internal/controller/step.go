@@ -1,0 +1,67 @@
+package controller
+
+import (
+	"context"
+
+	"github.com/joust-dev/joust/internal/logs"
+)
+
+// Stepper runs the objects of one kind as steps of resources' updates.
+type Stepper interface {
+	// RunStep returns when the object has run and its status says so, or soon after ctx ends.
+	// The caller logs the error.
+	RunStep(ctx context.Context, step Step) (Outcome, error)
+}
+
+// Syncer is the Stepper of LiveUpdates.
+type Syncer interface {
+	Stepper
+	// CanSync reports whether the LiveUpdate of that name covers all of these files.
+	CanSync(name string, files []string) bool
+}
+
+// Step asks for one object to be run. Log, Progress and Warn are never nil.
+type Step struct {
+	// Name is the object's.
+	Name string
+	// Resource names the resource that is being updated.
+	Resource string
+	Log      *logs.Span
+	// Force is a user's trigger: do the work even if nothing has changed.
+	Force bool
+	// First is the first update since the daemon started, unless it was told to start fresh.
+	// What an earlier daemon did and the outside world still shows need not be done again.
+	First bool
+	// Files are the absolute paths that changed. For a LiveUpdate they are what to sync.
+	Files []string
+	// Deployed tells a LiveUpdate that a full update has just ended. Its images now lack only
+	// Files, and containers that went on running must be put right too. It need not wait for new ones.
+	Deployed bool
+	// Syncable, if set, reports whether live update could bring these files to an image that lacks them.
+	Syncable func(files []string) bool
+	// Progress reports how many of the step's parts are done, and names the one under way.
+	Progress func(done, total int, detail string)
+	// Warn logs a warning and records it with the update.
+	Warn func(format string, args ...any)
+}
+
+// NewStep returns the Step of an object that its own controller runs.
+func NewStep(name string, log *logs.Span) Step {
+	return Step{Name: name, Resource: log.Info().Resource, Log: log, Progress: func(int, int, string) {}, Warn: log.Warnf}
+}
+
+// Outcome is what a successful step has to tell.
+type Outcome struct {
+	// Skipped means that there was nothing to do.
+	Skipped bool
+	// Behind lists the files that a reused image lacks. Syncable has accepted them.
+	Behind []string
+}
+
+// NeedsRebuild is the error of a LiveUpdate that cannot carry a change. A full update follows.
+type NeedsRebuild struct {
+	// Reason reads on from "rebuilt because".
+	Reason string
+}
+
+func (e *NeedsRebuild) Error() string { return e.Reason }
