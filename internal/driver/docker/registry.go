@@ -1,0 +1,84 @@
+package docker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/moby/moby/api/types/jsonstream"
+	"github.com/moby/moby/client"
+
+	"github.com/joust-dev/joust/internal/imageref"
+	"github.com/joust-dev/joust/internal/usererr"
+)
+
+// Push sends a tagged image to its registry.
+func (c *Client) Push(ctx context.Context, ref imageref.Ref, log io.Writer) error {
+	api, err := c.connect()
+	if err != nil {
+		return err
+	}
+	login, err := encodedCredentials(ctx, ref.Host())
+	if err != nil {
+		return err
+	}
+	response, err := api.ImagePush(ctx, ref.String(), client.ImagePushOptions{RegistryAuth: login})
+	if err == nil {
+		err = readMessages(response, func(message jsonstream.Message) {
+			if message.Status == "Pushed" || strings.HasPrefix(message.Status, "Retrying in 1 ") {
+				_, _ = fmt.Fprintf(log, "    layer %s: %s\n", message.ID, strings.ToLower(message.Status))
+			}
+		})
+	}
+	switch {
+	case err == nil || ctx.Err() != nil:
+		return ctx.Err()
+	case errors.As(err, new(brokenStream)) || client.IsErrConnectionFailed(err):
+		return c.unreachable(err)
+	}
+	return explainPush(ref, err)
+}
+
+func explainPush(ref imageref.Ref, err error) error {
+	failure := &usererr.Error{What: "cannot push " + ref.String(), Cause: err}
+	switch text := strings.ToLower(err.Error()); {
+	case ref.Host() == "docker.io":
+		failure.Next = "The name has no registry, so it went to Docker Hub. Give the cluster a local registry, call default_registry(), or run `docker login`."
+	case containsAny(text, "denied", "unauthorized", "authentication", "credentials", "forbidden"):
+		failure.Next = fmt.Sprintf("Run `docker login %s` as a user who may push there, or change default_registry().", ref.Host())
+	case containsAny(text, "http response to https", "x509"):
+		failure.Next = fmt.Sprintf("Add %s to the engine's insecure-registries, or give the engine its certificate.", ref.Host())
+	default:
+		failure.Next = fmt.Sprintf("Check that the registry %s is running and accepts pushes.", ref.Host())
+	}
+	if unanswered(err.Error()) {
+		return outage{failure}
+	}
+	return failure
+}
+
+// unanswered reads the engine's words, since its errors about registries carry no code.
+func unanswered(message string) bool {
+	return containsAny(message, "connection refused", "connection reset", "i/o timeout", "handshake timeout", "Client.Timeout",
+		"no route to host", "network is unreachable", "no such host", "server misbehaving", "EOF",
+		"502 Bad Gateway", "503 Service Unavailable", "504 Gateway")
+}
+
+func containsAny(text string, parts ...string) bool {
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
+}
+
+// InRegistry reports whether the registry is known to serve ref. The engine asks, with its own settings and network.
+func (c *Client) InRegistry(ctx context.Context, ref imageref.Ref) bool {
+	login, err := encodedCredentials(ctx, ref.Host())
+	if err != nil {
+		return false
+	}
+	_, err = ask(ctx, c, func(ctx context.Context, api *client.Client) (client.DistributionInspectResult, error) {
+		return api.DistributionInspect(ctx, ref.String(), client.DistributionInspectOptions{EncodedRegistryAuth: login})
+	})
+	return err == nil
+}
