@@ -7,6 +7,7 @@
 package controller
 
 import (
+	"github.com/joust-dev/joust/internal/driver/process"
 	"github.com/joust-dev/joust/internal/logs"
 	"github.com/joust-dev/joust/internal/state"
 	"github.com/joust-dev/joust/internal/store"
@@ -18,6 +19,8 @@ type Env struct {
 	Logs  *logs.Store
 	// State may be nil.
 	State *state.Store
+	// Runner runs every command on this machine.
+	Runner *process.Runner
 	Options
 }
 
@@ -39,6 +42,8 @@ type Options struct {
 	DisablePortForwards bool
 	// Fresh makes first updates ignore what State remembers.
 	Fresh bool
+	// Color asks commands for coloured output.
+	Color bool
 	// StateDir is a private folder for this project's files. It may not exist yet.
 	StateDir string
 }
@@ -48,5 +53,6 @@ func (o *Options) Watches() bool { return o.Subcommand != "ci" }
 
 // NewEnv returns an Env with empty stores and no stored state.
 func NewEnv(options Options) *Env {
-	return &Env{Store: store.New(), Logs: logs.New(), Options: options}
+	runner := process.NewRunner(process.Options{Color: options.Color})
+	return &Env{Store: store.New(), Logs: logs.New(), Runner: runner, Options: options}
 }

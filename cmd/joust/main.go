@@ -1,0 +1,10 @@
+// Command joust builds, deploys and watches the services of a project.
+package main
+
+import (
+	"os"
+
+	"github.com/joust-dev/joust/internal/cli"
+)
+
+func main() { os.Exit(cli.Main(os.Args)) }

@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+)
+
+type upFlags struct {
+	daemonFlags
+	stream, legacy      bool
+	updateMode          string
+	disablePortForwards bool
+}
+
+func newUpCommand() *cobra.Command {
+	var f upFlags
+	cmd := &cobra.Command{
+		Use:   "up [RESOURCE...] [-- TILTFILE-ARGS]",
+		Short: "Build and deploy the project, and update it on each save",
+		Long: `Evaluates the Tiltfile, starts what it describes, and updates it on each save.
+
+On a terminal it shows the terminal UI; otherwise it prints log lines. Ctrl-C stops
+the local processes and leaves the cluster as it is.`,
+		Example: "  joust up\n  joust up api db\n  joust up --stream -- --env=staging",
+		RunE:    f.run,
+	}
+	f.register(cmd)
+	flags := cmd.Flags()
+	flags.BoolVar(&f.stream, "stream", false, "Print log lines, even on a terminal")
+	flags.BoolVar(&f.legacy, "legacy", false, "Show the terminal UI, which is the default on a terminal")
+	flags.StringVar(&f.updateMode, "update-mode", "auto", "auto, container or exec use live update where there is one; image always rebuilds")
+	flags.BoolVar(&f.disablePortForwards, "disable-port-forwards", false, "Forward no ports from pods")
+	cmd.MarkFlagsMutuallyExclusive("stream", "legacy")
+	return cmd
+}
+
+func (f *upFlags) run(cmd *cobra.Command, args []string) error {
+	if !slices.Contains([]string{"auto", "image", "container", "exec"}, f.updateMode) {
+		return fmt.Errorf("unknown --update-mode %q: use auto, image, container or exec", f.updateMode)
+	}
+	filter, err := f.logFilter(cmd)
+	if err != nil {
+		return err
+	}
+	options, err := f.options(cmd, args)
+	if err != nil {
+		return err
+	}
+	options.UpdateMode, options.DisablePortForwards = f.updateMode, f.disablePortForwards
+	ctx, d, err := startDaemon(cmd, options)
+	if err != nil {
+		return err
+	}
+	defer streamLogs(cmd, d, filter)()
+	defer d.Stop()
+	<-ctx.Done()
+	return nil
+}

@@ -1,0 +1,99 @@
+// Package daemon wires the store, the controllers and the servers together, and starts and stops them.
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/joust-dev/joust/internal/controller"
+	"github.com/joust-dev/joust/internal/state"
+	"github.com/joust-dev/joust/internal/xdg"
+	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
+)
+
+// Options are the choices of `joust up` and `joust ci`.
+type Options struct {
+	controller.Options
+	// Timeout bounds a ci run. Zero is no bound.
+	Timeout time.Duration
+}
+
+// Daemon is a running project.
+type Daemon struct {
+	Env *controller.Env
+
+	options   Options
+	startedAt time.Time
+	// web listens on the web port.
+	web net.Listener
+	// steppers run the steps of updates, by kind name.
+	steppers map[string]controller.Stepper
+
+	ctx     context.Context
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+	closers []func()
+}
+
+// Start returns once the API answers. The Tiltfile is then being evaluated.
+func Start(options Options) (*Daemon, error) {
+	web, err := listen(options.Host, options.Port)
+	if err != nil {
+		return nil, err
+	}
+	options.Port = web.Addr().(*net.TCPAddr).Port
+	options.StateDir = xdg.ProjectDir(options.Tiltfile)
+	env := controller.NewEnv(options.Options)
+	env.State = state.New(filepath.Join(env.StateDir, "state.db"), env.Log().Warnf)
+	env.Runner.SetAddress(env.Host, env.Port)
+
+	d := &Daemon{Env: env, options: options, startedAt: time.Now(), web: web, steppers: map[string]controller.Stepper{}}
+	d.ctx, d.cancel = context.WithCancel(context.Background())
+	d.onStop(func() { _ = web.Close() })
+	d.onStop(env.State.Close)
+	d.onStop(env.Runner.Close)
+	if err := d.wire(); err != nil {
+		d.Stop()
+		return nil, err
+	}
+	main := &tiltv1.Tiltfile{
+		ObjectMeta: metav1.ObjectMeta{Name: tiltv1.MainTiltfileName},
+		Spec:       tiltv1.TiltfileSpec{Path: env.Tiltfile, Args: env.Args},
+	}
+	if err := env.Store.Put(main); err != nil {
+		d.Stop()
+		return nil, err
+	}
+	return d, nil
+}
+
+// WebURL is the address of the web UI.
+func (d *Daemon) WebURL() string {
+	return fmt.Sprintf("http://%s/", net.JoinHostPort(d.Env.Host, strconv.Itoa(d.Env.Port)))
+}
+
+// Done is closed once the daemon has been asked to end.
+func (d *Daemon) Done() <-chan struct{} { return d.ctx.Done() }
+
+// Stop ends every process and listener of the daemon and leaves the cluster as it is. Call it once.
+func (d *Daemon) Stop() {
+	d.Env.Runner.Hurry()
+	d.cancel()
+	d.running.Wait()
+	for i := len(d.closers) - 1; i >= 0; i-- {
+		d.closers[i]()
+	}
+}
+
+// run keeps a controller or server going until the daemon stops.
+func (d *Daemon) run(part func(context.Context)) { d.running.Go(func() { part(d.ctx) }) }
+
+// onStop registers what to do after every part has ended. The last registered goes first.
+func (d *Daemon) onStop(closer func()) { d.closers = append(d.closers, closer) }

@@ -1,0 +1,11 @@
+package daemon
+
+// wire makes every part of the daemon and starts it. Each area has a file of its own.
+func (d *Daemon) wire() error {
+	// Steppers: each adds itself to d.steppers.
+
+	// The scheduler and what is projected from its conclusions.
+
+	// Servers.
+	return nil
+}
