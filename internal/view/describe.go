@@ -1,0 +1,210 @@
+package view
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/joust-dev/joust/pkg/apis"
+	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
+	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
+)
+
+// partKinds are the kinds that feed the view. Each has a case in describeResource or describeDaemon.
+func partKinds() []*apis.Kind {
+	return []*apis.Kind{
+		apis.KindFor[joustv1.Resource](), apis.KindFor[tiltv1.Tiltfile](), apis.KindFor[tiltv1.Cluster](),
+		apis.KindFor[tiltv1.UIButton](), apis.KindFor[tiltv1.FileWatch](), apis.KindFor[tiltv1.KubernetesDiscovery](),
+		apis.KindFor[tiltv1.PortForward](), apis.KindFor[tiltv1.PodLogStream](), apis.KindFor[tiltv1.DockerComposeService](),
+	}
+}
+
+// partOf names the resource that obj describes, or "" for the daemon. It reports false if obj is not shown.
+func partOf(obj apis.Object) (resource string, ok bool) {
+	resource = obj.GetAnnotations()[tiltv1.AnnotationResource]
+	switch obj := obj.(type) {
+	case *joustv1.Resource:
+		return obj.Name, true
+	case *tiltv1.Tiltfile:
+		return "", obj.Name == tiltv1.MainTiltfileName
+	case *tiltv1.Cluster:
+		return "", true
+	case *tiltv1.UIButton:
+		at, builtIn := obj.Spec.Location, obj.Annotations[tiltv1.AnnotationButtonType]
+		if builtIn == tiltv1.ButtonTypeDisableToggle || builtIn == tiltv1.ButtonTypeStopBuild {
+			return "", false
+		}
+		if strings.EqualFold(string(at.ComponentType), string(tiltv1.ComponentTypeGlobal)) {
+			return "", true
+		}
+		return at.ComponentID, true
+	case *tiltv1.FileWatch:
+		return resource, resource != "" && obj.Status.Error != ""
+	case *tiltv1.PodLogStream:
+		return resource, resource != "" && obj.Status.Error != ""
+	case *tiltv1.PortForward:
+		return resource, resource != ""
+	}
+	return cmp.Or(resource, obj.GetName()), true
+}
+
+func describeDaemon(project Project, parts []apis.Object) (Project, []Button, []Cluster) {
+	buttons, clusters := []Button{}, []Cluster{}
+	for _, part := range parts {
+		switch part := part.(type) {
+		case *tiltv1.Tiltfile:
+			project.Args = part.Spec.Args
+		case *tiltv1.UIButton:
+			buttons = append(buttons, Button{part.Name, part.Spec})
+		case *tiltv1.Cluster:
+			clusters = append(clusters, describeCluster(part))
+		}
+	}
+	project.Args = orEmpty(project.Args)
+	return project, buttons, clusters
+}
+
+func describeCluster(cluster *tiltv1.Cluster) Cluster {
+	c := Cluster{Name: cluster.Name, Version: cluster.Status.Version, Error: cluster.Status.Error}
+	if wanted := cluster.Spec.Connection; wanted != nil && wanted.Kubernetes != nil {
+		c.Context, c.Namespace = wanted.Kubernetes.Context, wanted.Kubernetes.Namespace
+	}
+	if made := cluster.Status.Connection; made != nil && made.Kubernetes != nil {
+		c.Context, c.Namespace = made.Kubernetes.Context, made.Kubernetes.Namespace
+	}
+	return c
+}
+
+func describeResource(source *joustv1.Resource, parts []apis.Object) *Resource {
+	r := &Resource{
+		Name: source.Name, Type: source.Spec.Type, Labels: orEmpty(slices.Sorted(maps.Keys(source.Labels))),
+		DependsOn: orEmpty(source.Spec.DependsOn), HasLiveUpdate: len(source.Spec.LiveUpdates) > 0,
+		Health: healthOf(&source.Status), Status: source.Status,
+		Pods: []tiltv1.Pod{}, Forwards: []Forward{}, Buttons: []Button{},
+	}
+	r.addNotes(source)
+	for _, part := range parts {
+		switch part := part.(type) {
+		case *tiltv1.UIButton:
+			r.Buttons = append(r.Buttons, Button{part.Name, part.Spec})
+		case *tiltv1.FileWatch:
+			r.Warnings = append(r.Warnings, "watching files: "+part.Status.Error)
+		case *tiltv1.PodLogStream:
+			r.Warnings = append(r.Warnings, "reading the log of "+part.Spec.Pod+": "+part.Status.Error)
+		case *tiltv1.KubernetesDiscovery:
+			r.Pods = append(r.Pods, part.Status.Pods...)
+		case *tiltv1.PortForward:
+			r.addForwards(part)
+		case *tiltv1.DockerComposeService:
+			r.addComposeContainer(part)
+		}
+	}
+	slices.SortStableFunc(r.Pods, func(a, b tiltv1.Pod) int {
+		return cmp.Or(b.CreatedAt.Compare(a.CreatedAt.Time), cmp.Compare(a.Name, b.Name))
+	})
+	return r
+}
+
+func healthOf(status *joustv1.ResourceStatus) Health {
+	switch {
+	case status.Disabled:
+		return HealthDisabled
+	case status.Update == tiltv1.UpdateStatusInProgress:
+		return HealthUpdating
+	case status.Failure != nil:
+		return HealthError
+	case status.Busy():
+		return HealthPending
+	case status.Ready:
+		return HealthOK
+	}
+	return HealthIdle
+}
+
+// addNotes takes the description and tags from obj's annotations.
+func (r *Resource) addNotes(obj apis.Object) {
+	notes := obj.GetAnnotations()
+	r.Description = cmp.Or(notes["joust.dev/description"], r.Description)
+	if tags := notes["joust.dev/tags"]; tags != "" && json.Unmarshal([]byte(tags), &r.Tags) != nil {
+		r.Warnings = append(r.Warnings, "the annotation joust.dev/tags is not a JSON object of strings")
+	}
+}
+
+func (r *Resource) addForwards(forward *tiltv1.PortForward) {
+	for _, status := range forward.Status.ForwardStatuses {
+		f := Forward{LocalPort: status.LocalPort, ContainerPort: status.ContainerPort, Pod: forward.Spec.PodName, Error: status.Error}
+		for _, wanted := range forward.Spec.Forwards {
+			if wanted.LocalPort == status.LocalPort {
+				f.Host = wanted.Host
+			}
+		}
+		f.Host = cmp.Or(f.Host, "localhost")
+		r.Forwards = append(r.Forwards, f)
+	}
+}
+
+// addComposeContainer shows a Compose service's container as a pod with one container.
+func (r *Resource) addComposeContainer(service *tiltv1.DockerComposeService) {
+	status := service.Status
+	for _, port := range status.PortBindings {
+		f := Forward{Host: port.HostIP, LocalPort: port.HostPort, ContainerPort: port.ContainerPort}
+		if f.Host == "" || f.Host == "0.0.0.0" || f.Host == "::" {
+			f.Host = "localhost"
+		}
+		if !slices.Contains(r.Forwards, f) {
+			r.Forwards = append(r.Forwards, f)
+		}
+	}
+	state := status.ContainerState
+	if state == nil {
+		return
+	}
+	started := metav1.Time(state.StartedAt)
+	container := tiltv1.Container{
+		Name: service.Spec.Service, ID: status.ContainerID, Restarts: r.Status.Restarts,
+		Ready: state.Running && (state.HealthStatus == "" || state.HealthStatus == "healthy"),
+	}
+	switch {
+	case state.Running:
+		container.State.Running = &tiltv1.ContainerStateRunning{StartedAt: started}
+	case state.FinishedAt.IsZero():
+		container.State.Waiting = &tiltv1.ContainerStateWaiting{Reason: state.Status}
+	default:
+		container.State.Terminated = &tiltv1.ContainerStateTerminated{
+			ExitCode: state.ExitCode, StartedAt: started, FinishedAt: metav1.Time(state.FinishedAt), Reason: state.Status,
+		}
+	}
+	pod := tiltv1.Pod{
+		Name: cmp.Or(status.ContainerName, service.Spec.Service), CreatedAt: started,
+		Status: cmp.Or(state.HealthStatus, state.Status), Containers: []tiltv1.Container{container},
+	}
+	if !state.Running {
+		pod.Status = state.Status
+	}
+	if state.Error != "" {
+		pod.Errors = []string{state.Error}
+	}
+	r.Pods = append(r.Pods, pod)
+}
+
+// orEmpty keeps a list from being null in JSON.
+func orEmpty[T any](list []T) []T {
+	if list == nil {
+		return []T{}
+	}
+	return list
+}
+
+// Resource returns the resource of that name, or nil.
+func (s *State) Resource(name string) *Resource {
+	for _, r := range s.Resources {
+		if r.Name == name {
+			return r
+		}
+	}
+	return nil
+}
