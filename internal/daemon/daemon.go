@@ -14,6 +14,7 @@ import (
 
 	"github.com/joust-dev/joust/internal/controller"
 	"github.com/joust-dev/joust/internal/state"
+	"github.com/joust-dev/joust/internal/view"
 	"github.com/joust-dev/joust/internal/xdg"
 	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
 )
@@ -28,6 +29,8 @@ type Options struct {
 // Daemon is a running project.
 type Daemon struct {
 	Env *controller.Env
+	// Backend is the daemon as front ends know it.
+	Backend view.Backend
 
 	options   Options
 	startedAt time.Time

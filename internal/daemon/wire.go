@@ -5,6 +5,7 @@ func (d *Daemon) wire() error {
 	// Steppers: each adds itself to d.steppers.
 
 	// The scheduler and what is projected from its conclusions.
+	d.wireView(nil)
 
 	// Servers.
 	return nil
