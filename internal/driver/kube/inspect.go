@@ -1,0 +1,89 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/url"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/version"
+	"sigs.k8s.io/yaml"
+)
+
+// Registry is an image registry that a cluster announces.
+type Registry struct {
+	Host                     string `json:"host"`
+	HostFromClusterNetwork   string `json:"hostFromClusterNetwork"`
+	HostFromContainerRuntime string `json:"hostFromContainerRuntime"`
+	Help                     string `json:"help"`
+}
+
+// Info is what a cluster tells about itself. What the user may not read is left empty.
+type Info struct {
+	Version  string
+	Arch     string
+	Runtime  string // of a node, such as containerd://1.7.2
+	Registry *Registry
+}
+
+// Inspect checks that the cluster answers, and learns about it.
+func (c *Client) Inspect(ctx context.Context) (Info, error) {
+	server, err := call[version.Info](ctx, c, request{path: "/version"})
+	if err != nil {
+		return Info{}, err
+	}
+	var (
+		hosting  *corev1.ConfigMap
+		microK8s *corev1.Service
+		nodes    *list[corev1.Node]
+		errs     [3]error
+		group    sync.WaitGroup
+	)
+	group.Go(func() {
+		hosting, errs[0] = call[corev1.ConfigMap](ctx, c, request{path: "/api/v1/namespaces/kube-public/configmaps/local-registry-hosting"})
+	})
+	if config, _ := c.Config(); config != nil && config.Product == ProductMicroK8s {
+		group.Go(func() {
+			microK8s, errs[1] = call[corev1.Service](ctx, c, request{path: "/api/v1/namespaces/container-registry/services/registry"})
+		})
+	}
+	nodes, errs[2] = call[list[corev1.Node]](ctx, c, request{path: "/api/v1/nodes", query: url.Values{"limit": {"1"}}})
+	group.Wait()
+	for _, err := range errs {
+		// Taking a passing failure for "no registry" would send images to the wrong place.
+		if err != nil && passing(err) {
+			return Info{}, err
+		}
+	}
+	node := &corev1.Node{}
+	if nodes != nil && len(nodes.Items) > 0 {
+		node = nodes.Items[0]
+	}
+	return Info{
+		Version:  server.GitVersion,
+		Arch:     cmp.Or(node.Labels[corev1.LabelArchStable], node.Status.NodeInfo.Architecture),
+		Runtime:  node.Status.NodeInfo.ContainerRuntimeVersion,
+		Registry: announcedRegistry(hosting, microK8s, node),
+	}, nil
+}
+
+func announcedRegistry(hosting *corev1.ConfigMap, microK8s *corev1.Service, node *corev1.Node) *Registry {
+	if hosting != nil {
+		var r Registry
+		if yaml.Unmarshal([]byte(hosting.Data["localRegistryHosting.v1"]), &r) == nil && r.Host != "" {
+			return &r
+		}
+	}
+	if microK8s != nil && len(microK8s.Spec.Ports) > 0 && microK8s.Spec.Ports[0].NodePort != 0 {
+		return &Registry{Host: fmt.Sprintf("localhost:%d", microK8s.Spec.Ports[0].NodePort)}
+	}
+	if host := node.Annotations["tilt.dev/registry"]; host != "" {
+		return &Registry{Host: host, HostFromContainerRuntime: node.Annotations["tilt.dev/registry-from-cluster"]}
+	}
+	if host := node.Annotations["kind.x-k8s.io/registry"]; host != "" {
+		return &Registry{Host: host}
+	}
+	return nil
+}

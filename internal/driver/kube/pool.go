@@ -1,0 +1,201 @@
+package kube
+
+import (
+	"context"
+	"maps"
+	"sync"
+	"time"
+)
+
+const (
+	// maxTunnels is the number of tunnels to one pod beyond which connections share.
+	maxTunnels = 32
+	// spareTunnels stay open however long they are idle.
+	spareTunnels   = 2
+	tunnelIdleTime = 30 * time.Second
+)
+
+// tunnelPool gives each connection to a pod a tunnel of its own, and keeps one ready.
+//
+// SPDY as the runtimes speak it has no flow control: one stream that nobody
+// reads, such as a refused connection or a paused download, stalls the others
+// in its tunnel for good. So a tunnel is reused only after a clean end.
+type tunnelPool struct {
+	ctx  context.Context // its end cuts every connection
+	dial func(context.Context) (*tunnel, error)
+
+	mu      sync.Mutex
+	tunnels map[*tunnel]*tunnelUse
+	dialing int
+	warming chan struct{} // open while a spare is being dialled that nobody waits for
+	retired bool
+}
+
+type tunnelUse struct {
+	connections int
+	tainted     bool // takes no new connection
+	idle        *time.Timer
+}
+
+func newTunnelPool(ctx context.Context, dial func(context.Context) (*tunnel, error)) *tunnelPool {
+	p := &tunnelPool{ctx: ctx, dial: dial, tunnels: map[*tunnel]*tunnelUse{}}
+	context.AfterFunc(ctx, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		for t := range p.tunnels {
+			t.close()
+		}
+	})
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.warm()
+	return p
+}
+
+// warm dials a spare in the background. The caller holds mu.
+func (p *tunnelPool) warm() {
+	if p.warming != nil || len(p.tunnels)+p.dialing >= maxTunnels {
+		return
+	}
+	done := make(chan struct{})
+	p.warming = done
+	p.dialing++
+	go func() {
+		defer close(done)
+		if t, err := p.add(p.ctx); err == nil {
+			p.release(t, true)
+		}
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.warming == done {
+			p.warming = nil
+		}
+	}()
+}
+
+// add dials a tunnel that the caller has counted in dialing, and holds it for one connection.
+func (p *tunnelPool) add(ctx context.Context) (*tunnel, error) {
+	t, err := p.dial(ctx)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.dialing--
+	if err != nil {
+		return nil, err
+	}
+	if err := p.ctx.Err(); err != nil {
+		t.close()
+		return nil, err
+	}
+	p.tunnels[t] = &tunnelUse{connections: 1}
+	return t, nil
+}
+
+func (p *tunnelPool) open(ctx context.Context, port int32) (*Conn, error) {
+	t, err := p.acquire(ctx)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := t.open(ctx, port)
+	if err != nil {
+		p.release(t, false)
+		if ctx.Err() == nil {
+			p.taintAll() // whatever broke this tunnel has most likely broken the others
+		}
+		return nil, err
+	}
+	conn.release = func(clean bool) { p.release(t, clean) }
+	return conn, nil
+}
+
+func (p *tunnelPool) acquire(ctx context.Context) (*tunnel, error) {
+	p.mu.Lock()
+	for {
+		best, idle := p.leastUsed()
+		if best != nil && (idle > 0 || len(p.tunnels)+p.dialing >= maxTunnels) {
+			p.tunnels[best].connections++
+			if idle == 1 {
+				p.warm()
+			}
+			p.mu.Unlock()
+			return best, nil
+		}
+		spare := p.warming
+		if spare == nil {
+			break
+		}
+		p.warming = nil
+		p.mu.Unlock()
+		select {
+		case <-spare:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+		p.mu.Lock()
+	}
+	p.dialing++
+	p.mu.Unlock()
+	return p.add(ctx)
+}
+
+// leastUsed also counts the idle tunnels. The caller holds mu.
+func (p *tunnelPool) leastUsed() (best *tunnel, idle int) {
+	maps.DeleteFunc(p.tunnels, func(t *tunnel, use *tunnelUse) bool { return use.connections == 0 && t.closed() })
+	for t, use := range p.tunnels {
+		if use.tainted || t.closed() {
+			continue
+		}
+		if use.connections == 0 {
+			idle++
+		}
+		if best == nil || use.connections < p.tunnels[best].connections {
+			best = t
+		}
+	}
+	return best, idle
+}
+
+func (p *tunnelPool) release(t *tunnel, clean bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	use := p.tunnels[t]
+	use.connections--
+	use.tainted = use.tainted || !clean || p.retired
+	switch {
+	case use.connections > 0:
+	case use.tainted:
+		p.drop(t)
+	case use.idle != nil:
+		use.idle.Reset(tunnelIdleTime)
+	default:
+		use.idle = time.AfterFunc(tunnelIdleTime, func() {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			if _, idle := p.leastUsed(); use.connections == 0 && idle > spareTunnels {
+				p.drop(t)
+			}
+		})
+	}
+}
+
+func (p *tunnelPool) drop(t *tunnel) {
+	delete(p.tunnels, t)
+	go t.close()
+}
+
+func (p *tunnelPool) taintAll() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for t, use := range p.tunnels {
+		if use.tainted = true; use.connections == 0 {
+			p.drop(t)
+		}
+	}
+}
+
+// retire closes each tunnel as soon as it is idle.
+func (p *tunnelPool) retire() {
+	p.mu.Lock()
+	p.retired = true
+	p.mu.Unlock()
+	p.taintAll()
+}
