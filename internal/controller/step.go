@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"time"
 
 	"github.com/joust-dev/joust/internal/logs"
 )
@@ -65,3 +66,28 @@ type NeedsRebuild struct {
 }
 
 func (e *NeedsRebuild) Error() string { return e.Reason }
+
+// Outage is the error of a step that failed because something outside, such as Docker or a
+// registry, did not answer. The update fails, and is tried again unasked when the outage is over.
+type Outage struct {
+	Err error
+	// Over asks once whether the outside answers again.
+	Over func(ctx context.Context) bool
+}
+
+func (e *Outage) Error() string { return e.Err.Error() }
+func (e *Outage) Unwrap() error { return e.Err }
+
+// Await returns nil once the outage is over, or the error of ctx. It asks less often as time passes.
+func (e *Outage) Await(ctx context.Context) error {
+	for wait := 500 * time.Millisecond; ; wait = min(wait*5/4, 3*time.Second) {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(wait):
+		}
+		if e.Over(ctx) {
+			return nil
+		}
+	}
+}

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 
 	"github.com/moby/moby/api/types/jsonstream"
@@ -46,6 +45,8 @@ type BuildOptions struct {
 	Log io.Writer
 	// OnStages, if set, gets all the steps so far whenever one starts or ends.
 	OnStages func([]Stage)
+
+	env Environment
 }
 
 // Build builds an image and returns its ID. It gives the image no name.
@@ -58,6 +59,7 @@ func (c *Client) Build(ctx context.Context, o BuildOptions) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	o.env = c.env
 	request, err := o.request()
 	if err != nil {
 		return "", err
@@ -93,7 +95,7 @@ func (o BuildOptions) request() (client.ImageBuildOptions, error) {
 		Labels:    map[string]string{LabelBuilt: "true", LabelPrunable: "true"},
 		BuildArgs: map[string]*string{},
 	}
-	for _, arg := range ResolveArgs(o.Args) {
+	for _, arg := range o.env.ResolveArgs(o.Args) {
 		name, value, _ := strings.Cut(arg, "=")
 		request.BuildArgs[name] = &value
 	}
@@ -111,12 +113,12 @@ func (o BuildOptions) request() (client.ImageBuildOptions, error) {
 }
 
 // ResolveArgs gives each bare name its value from the environment, and drops it if there is none.
-func ResolveArgs(args []string) []string {
+func (e Environment) ResolveArgs(args []string) []string {
 	var resolved []string
 	for _, arg := range args {
 		if strings.Contains(arg, "=") {
 			resolved = append(resolved, arg)
-		} else if value, ok := os.LookupEnv(arg); ok {
+		} else if value, ok := e(arg); ok {
 			resolved = append(resolved, arg+"="+value)
 		}
 	}

@@ -31,7 +31,7 @@ func buildClassic(ctx context.Context, api *client.Client, o BuildOptions, reque
 	request.Version, request.Dockerfile = build.BuilderV1, classicDockerfile
 	request.AuthConfigs = map[string]registry.AuthConfig{}
 	for _, base := range o.BaseImages {
-		login, err := credentials(ctx, base.Host())
+		login, err := o.env.credentials(ctx, base.Host())
 		if err != nil {
 			p.printf("warning: %v\n", err) // a public or local image needs no login
 		}

@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"sync"
 	"time"
@@ -24,6 +23,7 @@ const answerTimeout = 30 * time.Second
 
 // Client talks to one engine. It is safe for concurrent use.
 type Client struct {
+	env  Environment
 	host string // empty for the user's own choice
 
 	mu     sync.Mutex
@@ -33,8 +33,16 @@ type Client struct {
 	others map[string]*Client
 }
 
-// New returns a client for the engine that the docker command would use.
-func New() *Client { return &Client{} }
+// Environment looks up a variable, as os.LookupEnv does. A Tiltfile can change the answers.
+type Environment func(name string) (string, bool)
+
+func (e Environment) get(name string) string {
+	value, _ := e(name)
+	return value
+}
+
+// New returns a client for the engine that the docker command would use in env.
+func New(env Environment) *Client { return &Client{env: env} }
 
 // At returns the client for the engine at host, or c if host is empty.
 func (c *Client) At(host string) *Client {
@@ -47,7 +55,7 @@ func (c *Client) At(host string) *Client {
 		c.others = map[string]*Client{}
 	}
 	if c.others[host] == nil {
-		c.others[host] = &Client{host: host}
+		c.others[host] = &Client{env: c.env, host: host}
 	}
 	return c.others[host]
 }
@@ -62,7 +70,7 @@ func (c *Client) Env() []string {
 
 // connect follows a change of Docker context, so that we and our child processes agree on the engine.
 func (c *Client) connect() (*client.Client, error) {
-	where, err := findEndpoint(c.host)
+	where, err := c.env.findEndpoint(c.host)
 	if err != nil {
 		return nil, err
 	}
@@ -147,7 +155,7 @@ func (c *Client) Engine(ctx context.Context) (Engine, error) {
 			return Engine{}, err
 		}
 		podman := slices.ContainsFunc(v.Components, func(c system.ComponentVersion) bool { return c.Name == "Podman Engine" })
-		refused := slices.Contains([]string{"0", "false", "FALSE", "False"}, os.Getenv("DOCKER_BUILDKIT"))
+		refused := slices.Contains([]string{"0", "false", "FALSE", "False"}, c.env.get("DOCKER_BUILDKIT"))
 		engine := Engine{
 			Version: v.Version, APIVersion: v.APIVersion, OS: v.Os, Arch: v.Arch,
 			BuildKit: v.Os == "linux" && !podman && !refused,

@@ -37,10 +37,10 @@ func serverName(address string) string {
 }
 
 // credentials finds the user's login to a registry. It reads afresh each time, because tokens rotate.
-func credentials(ctx context.Context, host string) (registry.AuthConfig, error) {
+func (e Environment) credentials(ctx context.Context, host string) (registry.AuthConfig, error) {
 	server := serverName(host)
 	auth := registry.AuthConfig{ServerAddress: server}
-	config, err := loadConfig()
+	config, err := e.loadConfig()
 	if err != nil {
 		return auth, err
 	}
@@ -97,8 +97,8 @@ func askHelper(ctx context.Context, program, server string) (registry.AuthConfig
 	return auth, nil
 }
 
-func encodedCredentials(ctx context.Context, host string) (string, error) {
-	auth, err := credentials(ctx, host)
+func (e Environment) encodedCredentials(ctx context.Context, host string) (string, error) {
+	auth, err := e.credentials(ctx, host)
 	if err != nil {
 		return "", err
 	}

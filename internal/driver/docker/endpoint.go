@@ -29,14 +29,14 @@ type cliConfig struct {
 }
 
 // ConfigDir is the folder of the docker command's settings and plug-ins.
-func ConfigDir() string {
+func (e Environment) ConfigDir() string {
 	home, _ := os.UserHomeDir() // without a home there is no file to find
-	return cmp.Or(os.Getenv("DOCKER_CONFIG"), filepath.Join(home, ".docker"))
+	return cmp.Or(e.get("DOCKER_CONFIG"), filepath.Join(home, ".docker"))
 }
 
-func loadConfig() (cliConfig, error) {
+func (e Environment) loadConfig() (cliConfig, error) {
 	var config cliConfig
-	path := filepath.Join(ConfigDir(), "config.json")
+	path := filepath.Join(e.ConfigDir(), "config.json")
 	data, err := os.ReadFile(path)
 	data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\ufeff")))
 	if err == nil && len(data) > 0 {
@@ -56,20 +56,20 @@ type endpoint struct {
 }
 
 // findEndpoint follows the docker command: DOCKER_HOST, then DOCKER_CONTEXT, then the current context.
-func findEndpoint(host string) (endpoint, error) {
-	if host = cmp.Or(host, os.Getenv("DOCKER_HOST")); host != "" {
+func (e Environment) findEndpoint(host string) (endpoint, error) {
+	if host = cmp.Or(host, e.get("DOCKER_HOST")); host != "" {
 		where := endpoint{host: host}
 		if strings.HasPrefix(host, "tcp://") {
-			where.certDir, where.skipVerify = os.Getenv("DOCKER_CERT_PATH"), os.Getenv("DOCKER_TLS_VERIFY") == ""
+			where.certDir, where.skipVerify = e.get("DOCKER_CERT_PATH"), e.get("DOCKER_TLS_VERIFY") == ""
 			if !where.skipVerify {
-				where.certDir = cmp.Or(where.certDir, ConfigDir())
+				where.certDir = cmp.Or(where.certDir, e.ConfigDir())
 			}
 		}
 		return where, nil
 	}
-	name := os.Getenv("DOCKER_CONTEXT")
+	name := e.get("DOCKER_CONTEXT")
 	if name == "" {
-		config, err := loadConfig()
+		config, err := e.loadConfig()
 		if err != nil {
 			return endpoint{}, err
 		}
@@ -78,10 +78,10 @@ func findEndpoint(host string) (endpoint, error) {
 	if name == "" || name == "default" {
 		return endpoint{host: client.DefaultDockerHost}, nil
 	}
-	return contextEndpoint(name)
+	return e.contextEndpoint(name)
 }
 
-func contextEndpoint(name string) (endpoint, error) {
+func (e Environment) contextEndpoint(name string) (endpoint, error) {
 	sum := sha256.Sum256([]byte(name))
 	id := hex.EncodeToString(sum[:])
 	var meta struct {
@@ -90,7 +90,7 @@ func contextEndpoint(name string) (endpoint, error) {
 			SkipTLSVerify bool
 		}
 	}
-	data, err := os.ReadFile(filepath.Join(ConfigDir(), "contexts", "meta", id, "meta.json"))
+	data, err := os.ReadFile(filepath.Join(e.ConfigDir(), "contexts", "meta", id, "meta.json"))
 	if err == nil {
 		err = json.Unmarshal(data, &meta)
 	}
@@ -100,7 +100,7 @@ func contextEndpoint(name string) (endpoint, error) {
 	return endpoint{
 		host:       meta.Endpoints["docker"].Host,
 		skipVerify: meta.Endpoints["docker"].SkipTLSVerify,
-		certDir:    ifExists(filepath.Join(ConfigDir(), "contexts", "tls", id, "docker")),
+		certDir:    ifExists(filepath.Join(e.ConfigDir(), "contexts", "tls", id, "docker")),
 	}, nil
 }
 

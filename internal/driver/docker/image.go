@@ -37,15 +37,15 @@ func (c *Client) Image(ctx context.Context, name string) (Image, error) {
 	})
 }
 
-// ImageIDs lists the images that have a tag in this repository.
-func (c *Client) ImageIDs(ctx context.Context, repository string) ([]string, error) {
+// PrunableTags lists the names of all images that have LabelPrunable.
+func (c *Client) PrunableTags(ctx context.Context) ([]string, error) {
 	return ask(ctx, c, func(ctx context.Context, api *client.Client) ([]string, error) {
-		list, err := api.ImageList(ctx, client.ImageListOptions{Filters: client.Filters{}.Add("reference", repository)})
-		var ids []string
+		list, err := api.ImageList(ctx, client.ImageListOptions{Filters: client.Filters{}.Add("label", LabelPrunable+"=true")})
+		var tags []string
 		for _, image := range list.Items {
-			ids = append(ids, image.ID)
+			tags = append(tags, image.RepoTags...)
 		}
-		return ids, err
+		return tags, err
 	})
 }
 

@@ -21,7 +21,7 @@ func (c *Client) Push(ctx context.Context, ref imageref.Ref, log io.Writer) erro
 	if err != nil {
 		return err
 	}
-	login, err := encodedCredentials(ctx, ref.Host())
+	login, err := c.env.encodedCredentials(ctx, ref.Host())
 	if err != nil {
 		return err
 	}
@@ -73,12 +73,22 @@ func containsAny(text string, parts ...string) bool {
 
 // InRegistry reports whether the registry is known to serve ref. The engine asks, with its own settings and network.
 func (c *Client) InRegistry(ctx context.Context, ref imageref.Ref) bool {
-	login, err := encodedCredentials(ctx, ref.Host())
+	return c.askRegistry(ctx, ref) == nil
+}
+
+// RegistryAnswers reports whether the registry of ref answers at all, if only to refuse.
+func (c *Client) RegistryAnswers(ctx context.Context, ref imageref.Ref) bool {
+	err := c.askRegistry(ctx, ref)
+	return err == nil || !IsOutage(err) && !unanswered(err.Error())
+}
+
+func (c *Client) askRegistry(ctx context.Context, ref imageref.Ref) error {
+	login, err := c.env.encodedCredentials(ctx, ref.Host())
 	if err != nil {
-		return false
+		return err
 	}
 	_, err = ask(ctx, c, func(ctx context.Context, api *client.Client) (client.DistributionInspectResult, error) {
 		return api.DistributionInspect(ctx, ref.String(), client.DistributionInspectOptions{EncodedRegistryAuth: login})
 	})
-	return err == nil
+	return err
 }

@@ -21,21 +21,21 @@ import (
 )
 
 func sessionServices(o BuildOptions) ([]session.Attachable, error) {
-	var sources []secretsprovider.Source
+	secrets := map[string][]byte{}
 	for _, spec := range o.Secrets {
-		source, err := parseSecret(spec, o.Dir)
+		source, err := o.env.parseSecret(spec, o.Dir)
 		if err != nil {
 			return nil, &usererr.Error{What: fmt.Sprintf("invalid build secret %q", spec), Cause: err, Next: "Write id=NAME,src=FILE or id=NAME,env=VARIABLE."}
 		}
-		sources = append(sources, source)
-	}
-	secrets, err := secretsprovider.NewStore(sources)
-	if err != nil {
-		return nil, &usererr.Error{What: "cannot read a build secret", Cause: err, Next: "Check the secret argument of docker_build."}
+		if source.Env != "" {
+			secrets[source.ID] = []byte(o.env.get(source.Env))
+		} else if secrets[source.ID], err = os.ReadFile(source.FilePath); err != nil {
+			return nil, &usererr.Error{What: "cannot read the build secret " + source.ID, Cause: err, Next: "Check the secret argument of docker_build."}
+		}
 	}
 	var agents []sshprovider.AgentConfig
 	for _, spec := range o.SSH {
-		agents = append(agents, parseSSH(spec, o.Dir))
+		agents = append(agents, o.env.parseSSH(spec, o.Dir))
 	}
 	ssh, err := sshprovider.NewSSHAgentProvider(agents)
 	if err != nil {
@@ -45,10 +45,10 @@ func sessionServices(o BuildOptions) ([]session.Attachable, error) {
 		"context":    contextFS{dir: o.ContextDir, files: o.Files},
 		"dockerfile": dockerfileFS(o.Dockerfile),
 	})
-	return []session.Attachable{files, secretsprovider.NewSecretProvider(secrets), ssh, loginService{}}, nil
+	return []session.Attachable{files, secretsprovider.FromMap(secrets), ssh, loginService{env: o.env}}, nil
 }
 
-func parseSecret(spec, dir string) (secretsprovider.Source, error) {
+func (e Environment) parseSecret(spec, dir string) (secretsprovider.Source, error) {
 	var source secretsprovider.Source
 	fields, err := csv.NewReader(strings.NewReader(spec)).Read()
 	if err != nil {
@@ -69,7 +69,7 @@ func parseSecret(spec, dir string) (secretsprovider.Source, error) {
 			return source, fmt.Errorf("unknown key %q", key)
 		}
 	}
-	_, inEnvironment := os.LookupEnv(source.ID)
+	_, inEnvironment := e(source.ID)
 	switch {
 	case source.ID == "":
 		return source, errors.New("no id")
@@ -83,11 +83,14 @@ func parseSecret(spec, dir string) (secretsprovider.Source, error) {
 	return source, nil
 }
 
-func parseSSH(spec, dir string) sshprovider.AgentConfig {
+func (e Environment) parseSSH(spec, dir string) sshprovider.AgentConfig {
 	id, paths, _ := strings.Cut(spec, "=")
 	config := sshprovider.AgentConfig{ID: id}
 	for _, path := range strings.FieldsFunc(paths, func(r rune) bool { return r == ',' }) {
 		config.Paths = append(config.Paths, resolvePath(dir, path))
+	}
+	if len(config.Paths) == 0 {
+		config.Paths = []string{e.get("SSH_AUTH_SOCK")}
 	}
 	return config
 }
@@ -105,12 +108,15 @@ func resolvePath(dir, path string) string {
 }
 
 // loginService hands the engine the user's logins. The engine fetches tokens itself when the other calls are unimplemented.
-type loginService struct{ auth.UnimplementedAuthServer }
+type loginService struct {
+	auth.UnimplementedAuthServer
+	env Environment
+}
 
 func (s loginService) Register(server *grpc.Server) { auth.RegisterAuthServer(server, s) }
 
-func (loginService) Credentials(ctx context.Context, request *auth.CredentialsRequest) (*auth.CredentialsResponse, error) {
-	login, err := credentials(ctx, request.Host)
+func (s loginService) Credentials(ctx context.Context, request *auth.CredentialsRequest) (*auth.CredentialsResponse, error) {
+	login, err := s.env.credentials(ctx, request.Host)
 	if err != nil {
 		return nil, err
 	}
