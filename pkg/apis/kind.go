@@ -114,6 +114,20 @@ func (k *Kind) GVK() schema.GroupVersionKind { return k.GroupVersion.WithKind(k.
 // GVR is the kind's group, version and plural.
 func (k *Kind) GVR() schema.GroupVersionResource { return k.GroupVersion.WithResource(k.Plural) }
 
+// Path is the unescaped URL path of an object, or of the collection if name is empty.
+// The namespace counts only for a namespaced kind, where an empty one means all.
+func (k *Kind) Path(namespace, name string) string {
+	path := "/apis/" + k.GroupVersion.String()
+	if k.Namespaced && namespace != "" {
+		path += "/namespaces/" + namespace
+	}
+	path += "/" + k.Plural
+	if name != "" {
+		path += "/" + name
+	}
+	return path
+}
+
 // New returns an empty object of the kind.
 func (k *Kind) New() Object { return reflect.New(k.Type).Interface().(Object) }
 
