@@ -57,7 +57,9 @@ func newBuilder(refs string, described bool) *builder {
 	return &builder{refs: refs, described: described, definitions: map[string]*spec.Schema{}}
 }
 
-func definitionName(t reflect.Type) string { return util.ToRESTFriendlyName(t.PkgPath() + "." + t.Name()) }
+func definitionName(t reflect.Type) string {
+	return util.ToRESTFriendlyName(t.PkgPath() + "." + t.Name())
+}
 
 func gvkValue(gvk schema.GroupVersionKind) map[string]any {
 	return map[string]any{"group": gvk.Group, "version": gvk.Version, "kind": gvk.Kind}
