@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"net/http"
 	"path/filepath"
 	"strconv"
 	"sync"
@@ -36,6 +37,8 @@ type Daemon struct {
 	startedAt time.Time
 	// web listens on the web port.
 	web net.Listener
+	// api serves the store, and checks no credentials.
+	api http.Handler
 	// steppers run the steps of updates, by kind name.
 	steppers map[string]controller.Stepper
 

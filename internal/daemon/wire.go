@@ -5,8 +5,14 @@ func (d *Daemon) wire() error {
 	// Steppers: each adds itself to d.steppers.
 
 	// The scheduler and what is projected from its conclusions.
+	if err := d.wireProjections(); err != nil {
+		return err
+	}
 	d.wireView(nil)
 
 	// Servers.
+	if err := d.wireAPI(); err != nil {
+		return err
+	}
 	return nil
 }
