@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/joust-dev/joust/internal/store"
@@ -24,17 +23,10 @@ type Loop struct {
 	reconcile func(context.Context, *Pass) error
 	queue     workqueue.TypedInterface[string]
 	backoff   workqueue.TypedRateLimiter[string]
+	reads     *Reads
 
-	mu      sync.Mutex
-	readers map[input]map[string]struct{} // the names that read each input
-	inputs  map[string][]input
-	timers  map[string]*time.Timer
-}
-
-// input is one object, all of a kind (no key), or the children of an owner.
-type input struct {
-	store.Ref
-	owner types.UID
+	mu     sync.Mutex
+	timers map[string]*time.Timer
 }
 
 // NewLoop returns the loop of kind T. reconcile gets nil for an object that has gone.
@@ -47,7 +39,7 @@ func NewLoop[T any](env *Env, workers int, reconcile func(ctx context.Context, p
 		},
 		queue:   workqueue.NewTyped[string](),
 		backoff: workqueue.NewTypedItemExponentialFailureRateLimiter[string](50*time.Millisecond, 15*time.Second),
-		readers: map[input]map[string]struct{}{}, inputs: map[string][]input{}, timers: map[string]*time.Timer{},
+		reads:   NewReads(env.Store), timers: map[string]*time.Timer{},
 	}
 }
 
@@ -79,35 +71,17 @@ func (l *Loop) Run(ctx context.Context) {
 }
 
 func (l *Loop) notice(events []store.Event) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	wake := func(in input) {
-		for name := range l.readers[in] {
-			l.queue.Add(name)
-		}
-	}
 	for _, e := range events {
 		if e.Kind == l.kind {
 			l.queue.Add(e.Key)
 		}
-		if len(l.readers) == 0 {
-			continue
-		}
-		wake(input{Ref: e.Ref})
-		wake(input{Ref: store.Ref{Kind: e.Kind}})
-		for _, obj := range []apis.Object{e.Old, e.New} {
-			if obj != nil {
-				for _, owner := range obj.GetOwnerReferences() {
-					wake(input{owner: owner.UID})
-				}
-			}
-		}
+		l.reads.Affected(e, l.queue.Add)
 	}
 }
 
 func (l *Loop) pass(ctx context.Context, name string) {
-	l.forget(name)
-	pass := &Pass{Name: name, loop: l}
+	l.stopTimer(name)
+	pass := &Pass{Reader: l.reads.Begin(name), Name: name, loop: l}
 	err := Guard(func() error { return l.reconcile(ctx, pass) })
 	if err == nil || ctx.Err() != nil {
 		l.backoff.Forget(name)
@@ -123,16 +97,9 @@ func (l *Loop) pass(ctx context.Context, name string) {
 	pass.After(l.backoff.When(name))
 }
 
-func (l *Loop) forget(name string) {
+func (l *Loop) stopTimer(name string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, in := range l.inputs[name] {
-		delete(l.readers[in], name)
-		if len(l.readers[in]) == 0 {
-			delete(l.readers, in)
-		}
-	}
-	delete(l.inputs, name)
 	if timer := l.timers[name]; timer != nil {
 		timer.Stop()
 		delete(l.timers, name)
@@ -141,6 +108,7 @@ func (l *Loop) forget(name string) {
 
 // Pass is one call of a reconcile function. It is a store.Reader that remembers what it read.
 type Pass struct {
+	store.Reader
 	// Name is the object's key.
 	Name string
 	loop *Loop
@@ -161,39 +129,6 @@ func (p *Pass) After(d time.Duration) {
 	}
 	p.next = at
 	l.timers[p.Name] = time.AfterFunc(d, func() { l.Wake(p.Name) })
-}
-
-// track comes before the read, so that no change falls between the two.
-func (p *Pass) track(in input) {
-	l := p.loop
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if _, known := l.readers[in][p.Name]; known {
-		return
-	}
-	if l.readers[in] == nil {
-		l.readers[in] = map[string]struct{}{}
-	}
-	l.readers[in][p.Name] = struct{}{}
-	l.inputs[p.Name] = append(l.inputs[p.Name], in)
-}
-
-// Object implements store.Reader.
-func (p *Pass) Object(kind *apis.Kind, key string) apis.Object {
-	p.track(input{Ref: store.Ref{Kind: kind, Key: key}})
-	return p.loop.env.Store.Object(kind, key)
-}
-
-// Objects implements store.Reader.
-func (p *Pass) Objects(kind *apis.Kind) []apis.Object {
-	p.track(input{Ref: store.Ref{Kind: kind}})
-	return p.loop.env.Store.Objects(kind)
-}
-
-// Children implements store.Reader.
-func (p *Pass) Children(owner apis.Object) []apis.Object {
-	p.track(input{owner: owner.GetUID()})
-	return p.loop.env.Store.Children(owner)
 }
 
 // Guard turns a panic in f into an error, so that a bug fails one object and not the daemon.

@@ -45,7 +45,10 @@ type Kind struct {
 	newList func() runtime.Object
 }
 
-var kinds = map[reflect.Type]*Kind{}
+var (
+	kinds       = map[reflect.Type]*Kind{}
+	kindsByName = map[string]*Kind{}
+)
 
 // Define adds the kind whose objects are *T to the table of kinds.
 // It is for package-level declarations only.
@@ -61,7 +64,7 @@ func Define[T any, P interface {
 	if f, ok := k.Type.FieldByName("Status"); ok {
 		k.status = f.Index[0]
 	}
-	kinds[k.Type] = &k
+	kinds[k.Type], kindsByName[k.Name] = &k, &k
 	return &k
 }
 
@@ -90,6 +93,9 @@ func kindOfType(t reflect.Type) *Kind {
 	}
 	return k
 }
+
+// KindNamed returns the kind with exactly that name, or nil.
+func KindNamed(name string) *Kind { return kindsByName[name] }
 
 // Lookup finds a kind by any name that a user may type for it: singular, plural
 // or short, in any case, with or without ".GROUP". It returns nil if there is none.

@@ -1,0 +1,247 @@
+// Package schedule decides which updates start, which stop and why the others wait.
+// It is a pure function of a snapshot.
+package schedule
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
+	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
+)
+
+// DefaultSlots is how many updates run at once unless the Tiltfile says otherwise.
+const DefaultSlots = 3
+
+// Resource is what scheduling knows of one resource.
+type Resource struct {
+	Name string
+	Spec *joustv1.ResourceSpec
+
+	// Wanted means that an update should start.
+	Wanted bool
+	// Started means that it has had an update since it was enabled.
+	Started bool
+	// Triggered is the time of a trigger that waits, and Changed that of the oldest change.
+	Triggered, Changed time.Time
+
+	// Running means that an update or an early build is under way.
+	Running bool
+	// Stale means that a change has overtaken the image build under way.
+	Stale bool
+	// Prebuilt means that its images were built ahead, or that this was tried.
+	Prebuilt bool
+
+	Disabled bool
+	// Ready is its state now. WasReady stays true once it has been.
+	Ready, WasReady bool
+	// FollowsDeps means that it runs again because of a dependency, which must be ready first.
+	FollowsDeps bool
+	// Unwatched means that a save now could be missed.
+	Unwatched bool
+	// Unreachable says why its cluster cannot be used yet.
+	Unreachable string
+}
+
+// Plan is what to do now.
+type Plan struct {
+	// Start are updates, in order.
+	Start []string
+	// Prebuild are resources whose images can be built while their deploys wait.
+	Prebuild []string
+	// Cancel are stale builds.
+	Cancel []string
+	// Wait has an entry for each wanted update that neither starts nor is under way.
+	Wait map[string]*joustv1.Waiting
+}
+
+// planner holds what is under way, including what this plan starts.
+type planner struct {
+	Plan
+	byName    map[string]*Resource
+	slots     int
+	running   []string
+	exclusive string
+	loading   []string
+	images    map[string]string // who builds each image
+}
+
+// Decide returns the plan for these resources, with at most slots updates at once.
+func Decide(resources []Resource, slots int) Plan {
+	p := &planner{slots: cmp.Or(slots, DefaultSlots), images: map[string]string{}}
+	var wanted []*Resource
+	for i := range resources {
+		switch r := &resources[i]; {
+		case r.Running:
+			p.occupy(r)
+			if r.Stale {
+				p.Cancel = append(p.Cancel, r.Name)
+			}
+			if r.Wanted && !r.Started {
+				wanted = append(wanted, r)
+			}
+		case r.Wanted && r.Spec.Type == joustv1.ResourceTiltfile:
+			p.Start = append(p.Start, r.Name)
+			p.occupy(r)
+		case r.Wanted:
+			wanted = append(wanted, r)
+		}
+	}
+	if len(wanted) == 0 {
+		return p.Plan
+	}
+	p.Wait = map[string]*joustv1.Waiting{}
+	p.byName = make(map[string]*Resource, len(resources))
+	for i := range resources {
+		p.byName[resources[i].Name] = &resources[i]
+	}
+	slices.SortFunc(wanted, byUrgency)
+	for _, r := range wanted {
+		if why := p.obstacle(r); why != nil {
+			p.Wait[r.Name] = why
+		} else if !r.Running {
+			p.Start = append(p.Start, r.Name)
+			p.occupy(r)
+		}
+	}
+	for _, r := range wanted {
+		if why := p.Wait[r.Name]; why != nil && why.Reason == tiltv1.WaitingForDep && p.worthPrebuilding(r, why.On) {
+			p.Prebuild = append(p.Prebuild, r.Name)
+			p.occupy(r)
+		}
+	}
+	return p.Plan
+}
+
+func (p *planner) occupy(r *Resource) {
+	switch {
+	case r.Spec.Type == joustv1.ResourceTiltfile:
+		p.loading = append(p.loading, r.Name)
+	case !instant(r):
+		p.running = append(p.running, r.Name)
+		if r.Spec.Exclusive {
+			p.exclusive = r.Name
+		}
+		for _, image := range r.Spec.Images {
+			p.images[image.ImageMap] = r.Name
+		}
+	}
+}
+
+// instant reports whether an update of r only starts a server, and so takes no slot.
+func instant(r *Resource) bool { return r.Spec.Deploy == nil && len(r.Spec.Images) == 0 }
+
+func (p *planner) obstacle(r *Resource) *joustv1.Waiting {
+	if len(p.loading) > 0 {
+		return wait(tiltv1.WaitingTiltfileReload, p.loading, "the Tiltfile to load")
+	}
+	if on := p.unreadyDeps(r); len(on) > 0 {
+		return wait(tiltv1.WaitingForDep, on, p.describeDeps(on))
+	}
+	if r.Running {
+		return nil
+	}
+	if base := p.byName[joustv1.UncategorizedName]; r.Spec.Type == joustv1.ResourceKubernetes && r.Unreachable == "" &&
+		base != nil && base != r && (base.Running || base.Wanted) {
+		return wait(tiltv1.WaitingForUncategorized, []string{base.Name}, "the uncategorized objects to be applied")
+	}
+	return p.congestion(r)
+}
+
+// congestion is what keeps any work of r's from starting, an early build too.
+func (p *planner) congestion(r *Resource) *joustv1.Waiting {
+	switch {
+	case r.Unreachable != "":
+		return wait(tiltv1.WaitingForCluster, nil, r.Unreachable)
+	case p.exclusive != "":
+		return wait(tiltv1.WaitingForLocal, []string{p.exclusive}, p.exclusive+", which runs alone")
+	case r.Unwatched:
+		// Its turn is kept, or what was declared after it would run before it.
+		if r.Spec.Exclusive {
+			p.exclusive = r.Name
+		}
+		return wait(joustv1.WaitingForWatch, nil, "its files to be watched")
+	case instant(r):
+		return nil
+	case r.Spec.Exclusive && len(p.running) > 0:
+		return wait(tiltv1.WaitingUnparallelizableLocal, p.running, list(p.running)+" to end, since it runs alone")
+	}
+	for _, image := range r.Spec.Images {
+		if builder := p.images[image.ImageMap]; builder != "" {
+			return wait(tiltv1.WaitingBuildingComponent, []string{builder}, builder+", which builds the image "+image.ImageMap)
+		}
+	}
+	if len(p.running) >= p.slots {
+		return wait(joustv1.WaitingForSlot, nil, fmt.Sprintf("its turn: %d updates run at once", p.slots))
+	}
+	return nil
+}
+
+func (p *planner) unreadyDeps(r *Resource) (on []string) {
+	for _, name := range r.Spec.DependsOn {
+		dep := p.byName[name]
+		if dep != nil && (!r.Started && !dep.WasReady || r.FollowsDeps && !dep.Disabled && (!dep.Ready || dep.Running)) {
+			on = append(on, name)
+		}
+	}
+	return on
+}
+
+func (p *planner) describeDeps(on []string) string {
+	for _, name := range on {
+		switch dep := p.byName[name]; {
+		case dep.Disabled:
+			return name + ", which is disabled"
+		case !dep.Started && !dep.Wanted:
+			return name + ", which starts only when triggered"
+		}
+	}
+	return list(on) + " to be ready"
+}
+
+func (p *planner) worthPrebuilding(r *Resource, waitsOn []string) bool {
+	if r.Running || r.Prebuilt || r.Started || len(r.Spec.Images) == 0 {
+		return false
+	}
+	// A command that runs alone is usually there to write what the image copies.
+	writesInputs := func(name string) bool { dep := p.byName[name]; return dep.Spec.Exclusive && !dep.Started }
+	return !slices.ContainsFunc(waitsOn, writesInputs) && p.congestion(r) == nil
+}
+
+func wait(reason string, on []string, what string) *joustv1.Waiting {
+	return &joustv1.Waiting{Reason: reason, On: slices.Clone(on), Message: "waiting for " + what}
+}
+
+func list(names []string) string {
+	if len(names) > 3 {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:3], ", "), len(names)-3)
+	}
+	return strings.Join(names, ", ")
+}
+
+// byUrgency puts first updates first, then triggers, then the oldest change.
+func byUrgency(a, b *Resource) int {
+	classA, atA := urgency(a)
+	classB, atB := urgency(b)
+	return cmp.Or(cmp.Compare(classA, classB), atA.Compare(atB), cmp.Compare(a.Spec.Order, b.Spec.Order), cmp.Compare(a.Name, b.Name))
+}
+
+func urgency(r *Resource) (class int, since time.Time) {
+	switch {
+	case r.Started && r.Triggered.IsZero():
+		return 5, r.Changed
+	case r.Started:
+		return 4, r.Triggered
+	case r.Spec.Type == joustv1.ResourceLocal:
+		return 0, time.Time{}
+	case r.Name == joustv1.UncategorizedName:
+		return 1, time.Time{}
+	case r.Spec.Type == joustv1.ResourceKubernetes && len(r.Spec.Images) == 0:
+		return 2, time.Time{}
+	default:
+		return 3, time.Time{}
+	}
+}
