@@ -91,11 +91,3 @@ func (e *Outage) Await(ctx context.Context) error {
 		}
 	}
 }
-
-// Outage is the error of a step that failed only because a cluster, engine or registry
-// could not be reached. The update is tried again by itself, with back-off.
-type Outage struct{ Err error }
-
-func (e *Outage) Error() string { return e.Err.Error() }
-
-func (e *Outage) Unwrap() error { return e.Err }

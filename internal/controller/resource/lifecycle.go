@@ -17,10 +17,7 @@ import (
 	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
 )
 
-const (
-	historyLength = 10
-	maxRetryDelay = 8 * time.Second
-)
+const historyLength = 10
 
 // Why a run is cancelled.
 var (
@@ -53,7 +50,8 @@ func (c *Controller) start(t *tracked) {
 	u.force = t.started && !taken.has(joustv1.ReasonFirst) &&
 		(taken.has(joustv1.ReasonTrigger) && !taken.has(joustv1.ReasonFiles) || taken.has(joustv1.ReasonDependency))
 	u.inSync = t.inSync
-	t.pending, t.unapplied, t.triggered, t.retry, t.started = change{}, change{}, time.Time{}, false, true
+	t.pending, t.unapplied, t.triggered, t.started = change{}, change{}, time.Time{}, true
+	t.forgetOutage()
 	c.launch(t, u, false, u.perform)
 }
 
@@ -117,10 +115,8 @@ func (c *Controller) finish(t *tracked, u *update, err error) {
 		return
 	}
 	t.superseded = 0
-	if _, outage := errors.AsType[*controller.Outage](err); outage {
-		c.retryLater(t, u.change)
-	} else {
-		t.outages = 0
+	if outage, ok := errors.AsType[*controller.Outage](err); ok && c.env.Watches() {
+		c.retryAfter(outage, t, u.change)
 	}
 	if err != nil {
 		t.unapplied = u.change
@@ -138,14 +134,16 @@ func (c *Controller) finish(t *tracked, u *update, err error) {
 	}
 }
 
-// retryLater repeats an update that met an outage, unless another has come in between.
-func (c *Controller) retryLater(t *tracked, failed change) {
-	delay := min(time.Second<<min(t.outages, 8), maxRetryDelay)
-	t.outages++
-	updates, epoch := t.updates, t.epoch
-	time.AfterFunc(delay, func() {
+// retryAfter repeats a failed update once the outage is over, unless another has come in between.
+func (c *Controller) retryAfter(outage *controller.Outage, t *tracked, failed change) {
+	ctx, cancel := context.WithCancel(c.ctx)
+	t.dropRetry = cancel
+	c.updates.Go(func() {
+		if outage.Await(ctx) != nil {
+			return
+		}
 		c.later(func() {
-			if t.updates == updates && t.epoch == epoch {
+			if ctx.Err() == nil {
 				t.pending.merge(failed)
 				t.retry = true
 				c.touched[t] = struct{}{}
@@ -154,12 +152,20 @@ func (c *Controller) retryLater(t *tracked, failed change) {
 	})
 }
 
+func (t *tracked) forgetOutage() {
+	if t.dropRetry != nil {
+		t.dropRetry()
+	}
+	t.retry, t.dropRetry = false, nil
+}
+
 // reset takes a resource back to before its first update.
 func (c *Controller) reset(t *tracked) {
 	if t.run != nil {
 		t.run.cancel(errReset)
 	}
 	c.stopServer(t)
+	t.forgetOutage()
 	t.progress = progress{epoch: t.epoch + 1}
 }
 

@@ -47,9 +47,11 @@ type progress struct {
 	prebuilt  bool
 	// inSync means that the last full update succeeded, so that containers hold what the images do.
 	inSync bool
-	// superseded and outages count the updates in a row that ended that way.
-	superseded, outages int
-	retry               bool
+	// superseded counts the builds in a row that a change has cancelled.
+	superseded int
+	// retry means that the outage that failed the last update is over. dropRetry ends the wait for that.
+	retry     bool
+	dropRetry func()
 
 	history    []joustv1.Update
 	lastDeploy time.Time
