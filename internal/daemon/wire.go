@@ -1,14 +1,18 @@
 package daemon
 
+import "github.com/joust-dev/joust/internal/controller/resource"
+
 // wire makes every part of the daemon and starts it. Each area has a file of its own.
 func (d *Daemon) wire() error {
 	// Steppers: each adds itself to d.steppers.
 
 	// The scheduler and what is projected from its conclusions.
+	resources := resource.New(d.Env, d.steppers)
+	d.run(resources.Run)
 	if err := d.wireProjections(); err != nil {
 		return err
 	}
-	d.wireView(nil)
+	d.wireView(resources)
 
 	// Servers.
 	if err := d.wireAPI(); err != nil {

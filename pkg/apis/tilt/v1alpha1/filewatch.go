@@ -29,6 +29,8 @@ type FileWatchSpec struct {
 
 // FileWatchStatus holds the latest changes.
 type FileWatchStatus struct {
+	// ObservedGeneration is that of the spec which is being watched.
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 	// MonitorStartTime is when watching began.
 	MonitorStartTime metav1.MicroTime `json:"monitorStartTime,omitempty"`
 	// LastEventTime is the time of the newest event.
