@@ -5,6 +5,7 @@ import "github.com/joust-dev/joust/internal/controller/resource"
 // wire makes every part of the daemon and starts it. Each area has a file of its own.
 func (d *Daemon) wire() error {
 	// Steppers: each adds itself to d.steppers.
+	watches := d.wireHost()
 
 	// The scheduler and what is projected from its conclusions.
 	resources := resource.New(d.Env, d.steppers)
@@ -12,7 +13,7 @@ func (d *Daemon) wire() error {
 	if err := d.wireProjections(); err != nil {
 		return err
 	}
-	d.wireView(resources)
+	d.wireView(watchedUpdater{resources, watches})
 
 	// Servers.
 	if err := d.wireAPI(); err != nil {

@@ -21,6 +21,17 @@ const (
 	AnnotationButtonType = "tilt.dev/uibutton-type"
 )
 
+// Annotations of a Cmd that stands for a container.
+const (
+	// AnnotationStop, when "true", stops the process and leaves the Cmd to report how it ended.
+	AnnotationStop = "joust.dev/stop"
+	// AnnotationPod and AnnotationContainer label its lines in the log.
+	AnnotationPod       = "joust.dev/pod"
+	AnnotationContainer = "joust.dev/container"
+	// AnnotationLogPrefix is put before each of its lines.
+	AnnotationLogPrefix = "joust.dev/log-prefix"
+)
+
 // Values of annotations.
 const (
 	OwnerKindCmdServer      = "CmdServer"
