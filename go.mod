@@ -2,6 +2,8 @@ module github.com/joust-dev/joust
 
 go 1.26.8
 
+ignore ./web/node_modules
+
 require (
 	github.com/blang/semver/v4 v4.0.0
 	github.com/compose-spec/compose-go/v2 v2.16.2

@@ -23,6 +23,7 @@ type daemonFlags struct {
 	fresh               bool
 	logLevel, logSource string
 	logResources        []string
+	snapshotFile        string
 }
 
 // tiltOnlyFlags configure the development of Tilt itself.
@@ -36,6 +37,7 @@ func (f *daemonFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.logLevel, "log-level", "", "Print only lines of this level or worse: warn or error")
 	flags.StringVar(&f.logSource, "log-source", "all", "Print only lines from this source: all, build or runtime")
 	flags.StringSliceVar(&f.logResources, "log-resource", nil, "Print only the lines of these resources")
+	flags.StringVar(&f.snapshotFile, "output-snapshot-on-exit", "", "Write a snapshot to this file at the end: a web page if its name ends in .html, else JSON")
 	for _, name := range tiltOnlyFlags {
 		flags.String(name, "", "")
 		_ = flags.MarkDeprecated(name, "it has no effect in joust")
@@ -49,6 +51,7 @@ func (f *daemonFlags) options(cmd *cobra.Command, args []string) (options daemon
 	}
 	options.Options, err = f.load.options(cmd.Name(), args)
 	options.Host, options.Port, options.Fresh = f.address.host, f.address.port, f.fresh
+	options.SnapshotFile = f.snapshotFile
 	return options, err
 }
 

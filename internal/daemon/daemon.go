@@ -25,6 +25,8 @@ type Options struct {
 	controller.Options
 	// Timeout bounds a ci run. Zero is no bound.
 	Timeout time.Duration
+	// SnapshotFile, if set, gets a snapshot when the daemon stops.
+	SnapshotFile string
 }
 
 // Daemon is a running project.
@@ -90,6 +92,7 @@ func (d *Daemon) Done() <-chan struct{} { return d.ctx.Done() }
 
 // Stop ends every process and listener of the daemon and leaves the cluster as it is. Call it once.
 func (d *Daemon) Stop() {
+	d.saveSnapshot()
 	d.Env.Runner.Hurry()
 	d.cancel()
 	d.running.Wait()

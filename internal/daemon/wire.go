@@ -19,5 +19,5 @@ func (d *Daemon) wire() error {
 	if err := d.wireAPI(); err != nil {
 		return err
 	}
-	return nil
+	return d.wireWeb()
 }

@@ -83,7 +83,7 @@ func describeResource(source *joustv1.Resource, parts []apis.Object) *Resource {
 	r := &Resource{
 		Name: source.Name, Type: source.Spec.Type, Labels: orEmpty(slices.Sorted(maps.Keys(source.Labels))),
 		DependsOn: orEmpty(source.Spec.DependsOn), HasLiveUpdate: len(source.Spec.LiveUpdates) > 0,
-		Health: healthOf(&source.Status), Status: source.Status,
+		Health: HealthOf(&source.Status), Status: source.Status,
 		Pods: []tiltv1.Pod{}, Forwards: []Forward{}, Buttons: []Button{},
 	}
 	r.addNotes(source)
@@ -109,7 +109,8 @@ func describeResource(source *joustv1.Resource, parts []apis.Object) *Resource {
 	return r
 }
 
-func healthOf(status *joustv1.ResourceStatus) Health {
+// HealthOf sums a status up.
+func HealthOf(status *joustv1.ResourceStatus) Health {
 	switch {
 	case status.Disabled:
 		return HealthDisabled

@@ -1,0 +1,2 @@
+import "./app.css";
+document.body.textContent = "joust";
