@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/joust-dev/joust/internal/logs"
@@ -88,6 +89,21 @@ func (e *Outage) Await(ctx context.Context) error {
 		}
 		if e.Over(ctx) {
 			return nil
+		}
+	}
+}
+
+// RunAlone runs the step of an object that no resource manages. It logs a failure, and tries again after an Outage.
+func RunAlone(ctx context.Context, stepper Stepper, step Step) {
+	for {
+		_, err := stepper.RunStep(ctx, step)
+		if err == nil || ctx.Err() != nil {
+			return
+		}
+		step.Log.Errorf("%s: %v", step.Name, err)
+		var outage *Outage
+		if !errors.As(err, &outage) || outage.Await(ctx) != nil {
+			return
 		}
 	}
 }

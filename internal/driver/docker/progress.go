@@ -25,6 +25,13 @@ type Stage struct {
 	Error             string
 }
 
+// Position reads the 2 and 5 in a name such as "[build 2/5] RUN make".
+func (s Stage) Position() (position, of int, numbered bool) {
+	label, _, _ := strings.Cut(s.Name, "]")
+	_, err := fmt.Sscanf(label[strings.LastIndexAny(label, "[ ")+1:], "%d/%d", &position, &of)
+	return position, of, err == nil
+}
+
 type step struct {
 	Stage
 	id        string
