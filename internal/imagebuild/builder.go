@@ -111,7 +111,7 @@ type Result struct {
 // Build brings the subject's ImageMap up to date, making the image only if no earlier one will do.
 // Steps for the same image take turns, so that the later ones find it built.
 func (b *Builder) Build(ctx context.Context, step controller.Step, subject Subject, plan func(context.Context, *Job) (Recipe, error)) (Result, error) {
-	job, err := b.newJob(step, subject)
+	job, err := b.newJob(ctx, step, subject)
 	if err != nil {
 		return Result{}, err
 	}
@@ -134,7 +134,7 @@ func (b *Builder) Build(ctx context.Context, step controller.Step, subject Subje
 	return Result{Outcome: outcome, Ref: img.last.Local.String()}, nil
 }
 
-func (b *Builder) newJob(step controller.Step, subject Subject) (*Job, error) {
+func (b *Builder) newJob(ctx context.Context, step controller.Step, subject Subject) (*Job, error) {
 	ref, err := imageref.Parse(subject.Ref)
 	if err != nil {
 		return nil, err
@@ -150,7 +150,7 @@ func (b *Builder) newJob(step controller.Step, subject Subject) (*Job, error) {
 	if job.Bases, err = builtBases(b.env.Store, subject.ImageMaps); err != nil {
 		return nil, err
 	}
-	job.Destination, err = b.destination(subject)
+	job.Destination, err = b.destination(ctx, subject)
 	return job, err
 }
 

@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/joust-dev/joust/internal/controller"
 	"github.com/joust-dev/joust/internal/driver/docker"
 	"github.com/joust-dev/joust/internal/driver/kube"
 	"github.com/joust-dev/joust/internal/imageref"
 	"github.com/joust-dev/joust/internal/store"
+	"github.com/joust-dev/joust/pkg/apis"
 	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
 )
 
@@ -45,14 +47,22 @@ func connected(cluster *tiltv1.Cluster) bool {
 	return cluster.Status.ConnectedAt != nil && cluster.Status.Connection != nil && cluster.Status.Connection.Kubernetes != nil
 }
 
-func (b *Builder) destination(subject Subject) (Destination, error) {
+func (b *Builder) destination(ctx context.Context, subject Subject) (Destination, error) {
 	d := Destination{Engine: EngineOf(b.env.Store, b.docker, subject.Cluster)}
-	cluster := kubernetesCluster(b.env.Store, subject)
-	if cluster == nil {
-		return d, nil
+	var cluster *tiltv1.Cluster
+	known := func() bool {
+		cluster = kubernetesCluster(b.env.Store, subject)
+		return cluster == nil || connected(cluster)
+	}
+	err := b.env.Store.Await(ctx, func() bool { return known() || cluster.Status.Error != "" }, apis.KindFor[tiltv1.Cluster]())
+	if err != nil || cluster == nil {
+		return d, err
 	}
 	if !connected(cluster) {
-		return d, fmt.Errorf("cannot tell where to put %s, since the cluster has not answered: %s", subject.Ref, cluster.Status.Error)
+		return d, &controller.Outage{
+			Err:  fmt.Errorf("cannot tell where to put %s until the cluster answers: %s", subject.Ref, cluster.Status.Error),
+			Over: func(context.Context) bool { return known() },
+		}
 	}
 	d.Arch = cluster.Status.Arch
 	if hosting := cmp.Or(cluster.Status.Registry, cluster.Spec.DefaultRegistry); hosting != nil {

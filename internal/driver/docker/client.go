@@ -31,6 +31,9 @@ type Client struct {
 	where  endpoint
 	engine *Engine // what api reaches, once asked
 	others map[string]*Client
+
+	// restarts holds a *sync.RWMutex for each container that we have restarted. Restart holds it for writing.
+	restarts sync.Map
 }
 
 // Environment looks up a variable, as os.LookupEnv does. A Tiltfile can change the answers.

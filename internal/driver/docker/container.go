@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/moby/moby/api/pkg/stdcopy"
@@ -38,8 +39,21 @@ type Port struct {
 	HostIP          string
 }
 
-// Container describes the container with this ID or name.
+// Container describes the container with this ID. The stop in the middle of a Restart is never seen.
 func (c *Client) Container(ctx context.Context, id string) (Container, error) {
+	if lock, restarted := c.restarts.Load(id); restarted {
+		lock.(*sync.RWMutex).RLock()
+		defer lock.(*sync.RWMutex).RUnlock()
+		return c.inspect(ctx, id)
+	}
+	found, err := c.inspect(ctx, id)
+	if _, restarted := c.restarts.Load(id); restarted {
+		return c.Container(ctx, id)
+	}
+	return found, err
+}
+
+func (c *Client) inspect(ctx context.Context, id string) (Container, error) {
 	return ask(ctx, c, func(ctx context.Context, api *client.Client) (Container, error) {
 		result, err := api.ContainerInspect(ctx, id, client.ContainerInspectOptions{})
 		return describe(result.Container), err
@@ -97,6 +111,23 @@ func (c *Client) Containers(ctx context.Context, labels ...string) ([]Container,
 	}
 	slices.SortFunc(containers, func(a, b Container) int { return strings.Compare(a.Name, b.Name) })
 	return containers, nil
+}
+
+// FollowContainers is WatchContainers that outlasts outages: it reports each
+// failure to broken, and tries again until ctx ends.
+func (c *Client) FollowContainers(ctx context.Context, labels []string, changed func() error, broken func(error)) {
+	for {
+		err := c.WatchContainers(ctx, labels, changed)
+		if ctx.Err() != nil {
+			return
+		}
+		broken(err)
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(time.Second):
+		}
+	}
 }
 
 // WatchContainers calls changed once the watch is in place, and again whenever a
@@ -178,8 +209,19 @@ func (c *Client) Restart(ctx context.Context, id string, grace time.Duration) er
 	if err != nil {
 		return err
 	}
+	lock, _ := c.restarts.LoadOrStore(id, new(sync.RWMutex))
+	lock.(*sync.RWMutex).Lock()
+	defer lock.(*sync.RWMutex).Unlock()
 	_, err = api.ContainerRestart(ctx, id, client.ContainerRestartOptions{Timeout: new(int(grace.Seconds()))})
 	return c.explain(err)
+}
+
+// Start starts a stopped container.
+func (c *Client) Start(ctx context.Context, id string) error {
+	_, err := ask(ctx, c, func(ctx context.Context, api *client.Client) (client.ContainerStartResult, error) {
+		return api.ContainerStart(ctx, id, client.ContainerStartOptions{})
+	})
+	return err
 }
 
 // Remove stops a container as it asks to be stopped, and removes it. Its volumes stay.

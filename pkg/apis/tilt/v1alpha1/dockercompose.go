@@ -26,6 +26,29 @@ type DockerComposeServiceSpec struct {
 	// ImageMaps names the ImageMap objects of the images that it runs.
 	ImageMaps     []string       `json:"imageMaps,omitempty"`
 	DisableSource *DisableSource `json:"disableSource,omitempty"`
+	// Image is the name that the Compose files give the service's image. A build from imageMaps gets this name too.
+	Image string `json:"image,omitempty"`
+	// ConfigHash changes when the service's resolved configuration does. Without one, every update runs Compose.
+	ConfigHash string `json:"configHash,omitempty"`
+	// Build, if set, has Compose build the image whenever these files have changed.
+	Build *DockerComposeBuild `json:"build,omitempty"`
+	// WaitFor lists the conditions of other services that must hold before a container starts.
+	WaitFor []DockerComposeDependency `json:"waitFor,omitempty"`
+}
+
+// DockerComposeBuild names the files that a service's build section reads.
+type DockerComposeBuild struct {
+	Paths   []string    `json:"paths,omitempty"`
+	Ignores []IgnoreDef `json:"ignores,omitempty"`
+}
+
+// DockerComposeDependency is an entry of depends_on.
+type DockerComposeDependency struct {
+	Service string `json:"service"`
+	// Condition is service_healthy or service_completed_successfully.
+	Condition string `json:"condition"`
+	// Optional makes a failure of that service a warning.
+	Optional bool `json:"optional,omitempty"`
 }
 
 // DockerComposeProject holds what Compose needs to load a project.
@@ -34,7 +57,7 @@ type DockerComposeProject struct {
 	ConfigPaths []string `json:"configPaths,omitempty"`
 	// ProjectPath is the folder that relative paths start from.
 	ProjectPath string `json:"projectPath,omitempty"`
-	// YAML is used in place of configPaths.
+	// YAML holds documents that are merged after configPaths.
 	YAML     string   `json:"yaml,omitempty"`
 	EnvFile  string   `json:"envFile,omitempty"`
 	Profiles []string `json:"profiles,omitempty"`
@@ -52,6 +75,15 @@ type DockerComposeServiceStatus struct {
 	LastApplyStartTime  metav1.MicroTime      `json:"lastApplyStartTime,omitempty"`
 	LastApplyFinishTime metav1.MicroTime      `json:"lastApplyFinishTime,omitempty"`
 	DisableStatus       *DisableStatus        `json:"disableStatus,omitempty"`
+	// Replicas lists every container of the service. The fields above describe the first, or one that is failing.
+	Replicas []DockerComposeReplica `json:"replicas,omitempty"`
+}
+
+// DockerComposeReplica is one container of a service.
+type DockerComposeReplica struct {
+	ID    string               `json:"id"`
+	Name  string               `json:"name"`
+	State DockerContainerState `json:"state"`
 }
 
 // DockerContainerState is a container's state as Docker reports it.
