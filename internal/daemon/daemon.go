@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/joust-dev/joust/internal/controller"
+	"github.com/joust-dev/joust/internal/driver/docker"
 	"github.com/joust-dev/joust/internal/state"
 	"github.com/joust-dev/joust/internal/view"
 	"github.com/joust-dev/joust/internal/xdg"
@@ -41,6 +42,8 @@ type Daemon struct {
 	web net.Listener
 	// api serves the store, and checks no credentials.
 	api http.Handler
+	// docker connects when it is first used.
+	docker *docker.Client
 	// steppers run the steps of updates, by kind name.
 	steppers map[string]controller.Stepper
 
@@ -63,6 +66,7 @@ func Start(options Options) (*Daemon, error) {
 	env.Runner.SetAddress(env.Host, env.Port)
 
 	d := &Daemon{Env: env, options: options, startedAt: time.Now(), web: web, steppers: map[string]controller.Stepper{}}
+	d.docker = docker.New(env.Runner.LookupEnv)
 	d.ctx, d.cancel = context.WithCancel(context.Background())
 	d.onStop(func() { _ = web.Close() })
 	d.onStop(env.State.Close)

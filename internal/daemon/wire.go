@@ -6,6 +6,7 @@ import "github.com/joust-dev/joust/internal/controller/resource"
 func (d *Daemon) wire() error {
 	// Steppers: each adds itself to d.steppers.
 	watches := d.wireHost()
+	d.wireImages()
 
 	// The scheduler and what is projected from its conclusions.
 	resources := resource.New(d.Env, d.steppers)

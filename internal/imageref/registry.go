@@ -49,7 +49,7 @@ func (r Registry) Target(ref Ref) (Target, error) {
 	case r.SingleName != "":
 		repository, t.tagPrefix = r.SingleName, path.Base(ref.Name)+"-"
 	case !alreadyThere:
-		repository = strings.NewReplacer("/", "_", ":", "_", "@", "_").Replace(ref.FamiliarName())
+		repository = flatten(ref)
 	}
 	var err error
 	if t.local, err = under(host, repository); err != nil {
@@ -68,4 +68,22 @@ func under(host, repository string) (Ref, error) {
 		return Ref{}, fmt.Errorf("registry %q: %w", host, err)
 	}
 	return ref, nil
+}
+
+// IsBuildOf reports whether built is a name that some Target of ref gives to a
+// build, whatever the registry was.
+func IsBuildOf(built, ref Ref) bool {
+	const idDigits = 16
+	prefix, id, tagged := strings.Cut(built.Tag, TagPrefix)
+	if !tagged || len(id) != idDigits || strings.Trim(id, "0123456789abcdef") != "" {
+		return false
+	}
+	if prefix != "" {
+		return prefix == path.Base(ref.Name)+"-"
+	}
+	return built.Name == ref.Name || built.Host() != "docker.io" && path.Base(built.Name) == flatten(ref)
+}
+
+func flatten(ref Ref) string {
+	return strings.NewReplacer("/", "_", ":", "_", "@", "_").Replace(ref.FamiliarName())
 }

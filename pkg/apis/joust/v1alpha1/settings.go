@@ -25,4 +25,20 @@ func (o *Settings) DeepCopyObject() runtime.Object { return apis.Clone(o) }
 type SettingsSpec struct {
 	// MaxParallelUpdates bounds the updates under way at once. Zero means 3.
 	MaxParallelUpdates int32 `json:"maxParallelUpdates,omitempty"`
+	// Prune says when old builds are removed from the Docker engine. Without it they never are.
+	Prune *PruneSettings `json:"prune,omitempty"`
+}
+
+// PruneSettings mirrors docker_prune_settings().
+type PruneSettings struct {
+	// Disabled leaves pruning to `joust docker-prune`.
+	Disabled bool `json:"disabled,omitempty"`
+	// MaxAge is how long after its last use a build is spared.
+	MaxAge metav1.Duration `json:"maxAge"`
+	// KeepRecent is how many of each image's builds are spared whatever their age.
+	KeepRecent int32 `json:"keepRecent"`
+	// Interval is the time between passes.
+	Interval metav1.Duration `json:"interval"`
+	// EveryBuilds, if not zero, is the number of builds between passes, in place of an interval.
+	EveryBuilds int32 `json:"everyBuilds,omitempty"`
 }
