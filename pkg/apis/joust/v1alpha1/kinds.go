@@ -16,4 +16,8 @@ var Kinds = []*apis.Kind{
 		Doc: "Resource is one row of the UIs: what to build, deploy and serve, and how that is going."}),
 	apis.Define[Settings](apis.Kind{GroupVersion: GroupVersion, Plural: "settings",
 		Doc: "Settings holds what the main Tiltfile says of the daemon as a whole."}),
+	apis.Define[Workload](apis.Kind{GroupVersion: GroupVersion, ShortNames: []string{"wl"},
+		Doc: "Workload keeps replicas of a service running, scales them, and gives them one address."}),
+	apis.Define[Secret](apis.Kind{GroupVersion: GroupVersion,
+		Doc: "Secret holds values for workloads. They can be written but never read back."}),
 }

@@ -1,0 +1,266 @@
+package v1alpha1
+
+import (
+	"encoding/json"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/joust-dev/joust/pkg/apis"
+	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
+)
+
+// Workload keeps replicas of a service running, scales them, and gives them one
+// address that outlives restarts. Its fields are those of Control Plane.
+type Workload struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec   WorkloadSpec   `json:"spec"`
+	Status WorkloadStatus `json:"status,omitzero"`
+}
+
+// DeepCopyObject implements runtime.Object.
+func (w *Workload) DeepCopyObject() runtime.Object { return apis.Clone(w) }
+
+// Annotations of a Workload.
+const (
+	AnnotationDescription = "joust.dev/description"
+	// AnnotationTags holds a JSON object.
+	AnnotationTags = "joust.dev/tags"
+	// AnnotationLoadedFrom marks a workload read from Control Plane YAML, to
+	// which that platform's limits matter.
+	AnnotationLoadedFrom = "joust.dev/loaded-from"
+	// AnnotationLoadWarnings holds the warnings about that YAML, as a JSON list.
+	AnnotationLoadWarnings = "joust.dev/load-warnings"
+)
+
+// WorkloadType says how a workload's replicas live.
+type WorkloadType string
+
+// The types of workload.
+const (
+	WorkloadStandard   WorkloadType = "standard"
+	WorkloadStateful   WorkloadType = "stateful"
+	WorkloadServerless WorkloadType = "serverless"
+	WorkloadCron       WorkloadType = "cron"
+)
+
+// WorkloadBackend says where replicas run.
+type WorkloadBackend string
+
+// The back ends. Auto means processes if no container needs its image.
+const (
+	BackendAuto       WorkloadBackend = "auto"
+	BackendProcess    WorkloadBackend = "process"
+	BackendKubernetes WorkloadBackend = "kubernetes"
+)
+
+// WorkloadSpec is described field by field in docs/workloads.md.
+type WorkloadSpec struct {
+	Type WorkloadType `json:"type,omitempty"`
+	// GVC is a group for internal names and firewall rules.
+	GVC                string              `json:"gvc,omitempty"`
+	Containers         []WorkloadContainer `json:"containers,omitempty"`
+	IdentityLink       string              `json:"identityLink,omitempty"`
+	SupportDynamicTags bool                `json:"supportDynamicTags,omitempty"`
+	Job                *WorkloadJob        `json:"job,omitempty"`
+	RolloutOptions     RolloutOptions      `json:"rolloutOptions,omitzero"`
+	SecurityOptions    SecurityOptions     `json:"securityOptions,omitzero"`
+	Extras             SchedulingExtras    `json:"extras,omitzero"`
+	Sidecar            Sidecar             `json:"sidecar,omitzero"`
+	RequestRetryPolicy RetryPolicy         `json:"requestRetryPolicy,omitzero"`
+	LoadBalancer       LoadBalancer        `json:"loadBalancer,omitzero"`
+	Config             PlatformConfig      `json:"config,omitzero"`
+	DefaultOptions     WorkloadOptions     `json:"defaultOptions,omitzero"`
+	LocalOptions       []LocalOptions      `json:"localOptions,omitempty"`
+	FirewallConfig     FirewallConfig      `json:"firewallConfig,omitzero"`
+
+	// The remaining fields are joust's own.
+
+	Backend WorkloadBackend `json:"backend,omitempty"`
+	// EndpointPort is the proxy's port on this machine. 0 picks one and remembers it.
+	EndpointPort int32 `json:"endpointPort,omitempty"`
+	// Location picks an entry of LocalOptions.
+	Location string `json:"location,omitempty"`
+	// PodTemplate is a strategic merge patch for the Kubernetes pod template.
+	PodTemplate *runtime.RawExtension `json:"podTemplate,omitempty"`
+	// GVCEnv is what containers with inheritEnv inherit.
+	GVCEnv []WorkloadEnvVar `json:"gvcEnv,omitempty"`
+	// VolumeSets sizes the volume sets that containers mount.
+	VolumeSets []VolumeSet `json:"volumeSets,omitempty"`
+	// DisableSource removes the replicas and closes the ports while it is on.
+	DisableSource *tiltv1.DisableSource `json:"disableSource,omitempty"`
+}
+
+// VolumeSet is persistent storage.
+type VolumeSet struct {
+	Name string `json:"name"`
+	// InitialCapacity is in GiB.
+	InitialCapacity int32 `json:"initialCapacity,omitempty"`
+}
+
+// Values of WorkloadJob's policies.
+const (
+	ConcurrencyForbid  = "Forbid"
+	ConcurrencyReplace = "Replace"
+	ConcurrencyAllow   = "Allow"
+
+	JobRestartNever     = "Never"
+	JobRestartOnFailure = "OnFailure"
+)
+
+// WorkloadJob schedules the runs of a cron workload.
+type WorkloadJob struct {
+	// Schedule is five cron fields in UTC, or "@every DURATION".
+	Schedule              string `json:"schedule,omitempty"`
+	ConcurrencyPolicy     string `json:"concurrencyPolicy,omitempty"`
+	HistoryLimit          *int32 `json:"historyLimit,omitempty"`
+	RestartPolicy         string `json:"restartPolicy,omitempty"`
+	ActiveDeadlineSeconds *int32 `json:"activeDeadlineSeconds,omitempty"`
+}
+
+// Values of RolloutOptions.ScalingPolicy.
+const (
+	ScalingOrderedReady = "OrderedReady"
+	ScalingParallel     = "Parallel"
+)
+
+// RolloutOptions bound the replacement of replicas.
+type RolloutOptions struct {
+	MinReadySeconds               int32               `json:"minReadySeconds,omitempty"`
+	MaxSurgeReplicas              *intstr.IntOrString `json:"maxSurgeReplicas,omitempty"`
+	MaxUnavailableReplicas        *intstr.IntOrString `json:"maxUnavailableReplicas,omitempty"`
+	ScalingPolicy                 string              `json:"scalingPolicy,omitempty"`
+	TerminationGracePeriodSeconds *int32              `json:"terminationGracePeriodSeconds,omitempty"`
+}
+
+// SecurityOptions set a pod's user and group.
+type SecurityOptions struct {
+	RunAsUser         *int64 `json:"runAsUser,omitempty"`
+	FilesystemGroupID *int64 `json:"filesystemGroupId,omitempty"`
+}
+
+// SchedulingExtras are copied to the pod.
+type SchedulingExtras struct {
+	Affinity                  *corev1.Affinity                  `json:"affinity,omitempty"`
+	Tolerations               []corev1.Toleration               `json:"tolerations,omitempty"`
+	TopologySpreadConstraints []corev1.TopologySpreadConstraint `json:"topologySpreadConstraints,omitempty"`
+}
+
+// Sidecar configures Control Plane's Envoy, which joust does not run.
+type Sidecar struct {
+	Envoy Envoy `json:"envoy,omitzero"`
+}
+
+// Envoy holds lists of Envoy configuration.
+type Envoy struct {
+	AccessLog            []runtime.RawExtension `json:"accessLog,omitempty"`
+	Clusters             []runtime.RawExtension `json:"clusters,omitempty"`
+	ExcludedExternalAuth []runtime.RawExtension `json:"excludedExternalAuth,omitempty"`
+	ExcludedRateLimit    []runtime.RawExtension `json:"excludedRateLimit,omitempty"`
+	HTTP                 []runtime.RawExtension `json:"http,omitempty"`
+	Network              []runtime.RawExtension `json:"network,omitempty"`
+	Volumes              []runtime.RawExtension `json:"volumes,omitempty"`
+}
+
+// PlatformConfig holds Control Plane's internals, which mean nothing here.
+type PlatformConfig struct {
+	Scheduling         *PlatformScheduling   `json:"scheduling,omitempty"`
+	ThinProvision      *runtime.RawExtension `json:"thinProvision,omitempty"`
+	PodZoneMap         *runtime.RawExtension `json:"podZoneMap,omitempty"`
+	LocationPodZoneMap *runtime.RawExtension `json:"locationPodZoneMap,omitempty"`
+	Proxy              *PlatformProxy        `json:"proxy,omitempty"`
+	Subsets            *Switch               `json:"subsets,omitempty"`
+}
+
+// PlatformScheduling is part of PlatformConfig.
+type PlatformScheduling struct {
+	Fingerprint string `json:"fingerprint,omitempty"`
+	Version     int32  `json:"version,omitempty"`
+}
+
+// PlatformProxy is part of PlatformConfig.
+type PlatformProxy struct {
+	MinCPU *intstr.IntOrString `json:"minCpu,omitempty"`
+}
+
+// Switch is a feature with no other settings.
+type Switch struct {
+	Enabled bool `json:"enabled,omitempty"`
+}
+
+// RetryPolicy says when the proxy tries a request again.
+type RetryPolicy struct {
+	// Attempts counts the tries after the first.
+	Attempts *int32    `json:"attempts,omitempty"`
+	RetryOn  CommaList `json:"retryOn,omitempty"`
+}
+
+// CommaList is a list that may also be written as one string with commas.
+type CommaList []string
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (l *CommaList) UnmarshalJSON(data []byte) error {
+	var joined string
+	if json.Unmarshal(data, &joined) != nil {
+		return json.Unmarshal(data, (*[]string)(l))
+	}
+	*l = strings.FieldsFunc(joined, func(r rune) bool { return r == ',' || r == ' ' })
+	return nil
+}
+
+// WorkloadOptions may differ by location. An unset field keeps its default.
+type WorkloadOptions struct {
+	Autoscaling             Autoscaling `json:"autoscaling,omitzero"`
+	TimeoutSeconds          *int32      `json:"timeoutSeconds,omitempty"`
+	Suspend                 *bool       `json:"suspend,omitempty"`
+	Debug                   *bool       `json:"debug,omitempty"`
+	CapacityAI              *bool       `json:"capacityAI,omitempty"`
+	CapacityAIUpdateMinutes int32       `json:"capacityAIUpdateMinutes,omitempty"`
+	Spot                    bool        `json:"spot,omitempty"`
+	MultiZone               Switch      `json:"multiZone,omitzero"`
+}
+
+// LocalOptions override the default options in one location.
+type LocalOptions struct {
+	Location        string `json:"location"`
+	WorkloadOptions `json:",inline"`
+}
+
+// ScaleMetric is a measure of load.
+type ScaleMetric string
+
+// The metrics.
+const (
+	MetricConcurrency ScaleMetric = "concurrency"
+	MetricCPU         ScaleMetric = "cpu"
+	MetricMemory      ScaleMetric = "memory"
+	MetricRPS         ScaleMetric = "rps"
+	MetricLatency     ScaleMetric = "latency"
+	MetricKeda        ScaleMetric = "keda"
+	MetricDisabled    ScaleMetric = "disabled"
+)
+
+// Autoscaling says how many replicas there are.
+type Autoscaling struct {
+	Metric           ScaleMetric   `json:"metric,omitempty"`
+	Target           *int32        `json:"target,omitempty"`
+	MetricPercentile string        `json:"metricPercentile,omitempty"`
+	Multi            []ScaleTarget `json:"multi,omitempty"`
+	MinScale         *int32        `json:"minScale,omitempty"`
+	MaxScale         *int32        `json:"maxScale,omitempty"`
+	// ScaleToZeroDelay is how many seconds any lower count must hold before it applies.
+	ScaleToZeroDelay *int32                `json:"scaleToZeroDelay,omitempty"`
+	MaxConcurrency   *int32                `json:"maxConcurrency,omitempty"`
+	Keda             *runtime.RawExtension `json:"keda,omitempty"`
+}
+
+// ScaleTarget is the load that one replica should carry.
+type ScaleTarget struct {
+	Metric ScaleMetric `json:"metric"`
+	Target int32       `json:"target"`
+}
