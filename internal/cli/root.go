@@ -24,8 +24,21 @@ var commands = []struct {
 		newCICommand,
 	}},
 	{"Ask and steer a running one:", []func() *cobra.Command{}},
-	{"Work with API objects:", []func() *cobra.Command{}},
-	{"Tools:", []func() *cobra.Command{}},
+	{"Work with API objects:", []func() *cobra.Command{
+		newGetCommand,
+		newDescribeCommand,
+		newWaitCommand,
+		newApplyCommand,
+		newCreateCommand,
+		newPatchCommand,
+		newEditCommand,
+		newDeleteCommand,
+		newExplainCommand,
+		newAPIResourcesCommand,
+	}},
+	{"Tools:", []func() *cobra.Command{
+		newVersionCommand,
+	}},
 }
 
 // exitError ends the program with a code of its own. Nothing is printed if err is nil.
@@ -74,9 +87,11 @@ func newRootCommand(name string) *cobra.Command {
 		Use:           name,
 		Short:         "Build, deploy and watch the services of a project",
 		Example:       "  joust up",
+		Version:       versionText(name),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
+	root.SetVersionTemplate("{{.Version}}\n")
 	flags := root.PersistentFlags()
 	flags.BoolP("debug", "d", false, "Show debug messages in logs")
 	flags.BoolP("verbose", "v", false, "Show debug messages in logs")
