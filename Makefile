@@ -1,0 +1,27 @@
+export CGO_ENABLED := 0
+export GOFLAGS := -buildvcs=false -trimpath
+
+.PHONY: build demo demo-cluster test lint generate
+
+build:
+	go build -o bin/joust ./cmd/joust
+
+# Several local services. Needs only Go.
+demo: build
+	cd examples/workloads && ../../bin/joust up
+
+# Pods on a cluster of its own. Needs Linux and root.
+demo-cluster: build
+	scripts/demo-cluster
+
+test:
+	scripts/test
+
+lint:
+	scripts/lint
+
+# Rewrites every generated file.
+generate:
+	go generate ./...
+	scripts/install web
+	npm --prefix web run build

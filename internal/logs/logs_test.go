@@ -1,0 +1,183 @@
+package logs
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"pgregory.net/rapid"
+)
+
+func texts(s *Store, f Filter) (all []string) {
+	lines, _ := s.After(0, f)
+	for line := range lines {
+		all = append(all, line.Text)
+	}
+	return all
+}
+
+func expect(t *testing.T, got []string, want ...string) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+// However output is cut into writes, and whenever the writer pauses, no secret shows and no other text is lost.
+func cutAnywhere(t *rapid.T) {
+	words := rapid.SliceOf(rapid.SampledFrom([]string{"a", " ", "\n", "é", "世", "hunter2", "hunt"})).Draw(t, "words")
+	text := strings.Join(words, "")
+	s := New()
+	s.AddSecrets(Secret{"db", "password", "hunter2"})
+	span := s.Span(SpanInfo{Resource: "r"})
+	for rest := text; rest != ""; {
+		n := rapid.IntRange(1, len(rest)).Draw(t, "cut")
+		_, _ = span.Write([]byte(rest[:n]))
+		if rest = rest[n:]; rapid.Bool().Draw(t, "pause") {
+			span.mu.Lock()
+			span.emitPartial()
+			span.mu.Unlock()
+		}
+	}
+	span.Flush()
+	want := strings.NewReplacer("hunter2", "[redacted secret db:password]", "\n", "").Replace(text)
+	if got := strings.Join(texts(s, Filter{}), ""); got != want {
+		t.Fatalf("got %q, want %q", got, want)
+	}
+}
+
+func TestCutAnywhere(t *testing.T) { rapid.Check(t, cutAnywhere) }
+func FuzzCutAnywhere(f *testing.F) { f.Fuzz(rapid.MakeFuzz(cutAnywhere)) }
+
+func TestCursorsAgreeInBothDirections(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		s := New()
+		var want []string
+		for range rapid.IntRange(1, 20).Draw(t, "writes") {
+			from := len(want)
+			for range rapid.IntRange(1, 3).Draw(t, "lines") {
+				want = append(want, fmt.Sprint(len(want)+1))
+			}
+			s.Span(SpanInfo{Resource: rapid.StringMatching("[abc]").Draw(t, "resource")}).Infof("%s", strings.Join(want[from:], "\n"))
+		}
+		cursor := rapid.IntRange(0, len(want)).Draw(t, "cursor")
+		after, end := s.After(uint64(cursor), Filter{})
+		var got []string
+		for _, line := range slices.AppendSeq(s.Tail(len(want), uint64(cursor)+1, Filter{}), after) {
+			if got = append(got, line.Text); fmt.Sprint(line.Seq) != line.Text {
+				t.Fatalf("line %s has Seq %d", line.Text, line.Seq)
+			}
+		}
+		if !slices.Equal(got, want) || end != uint64(len(want)) {
+			t.Fatalf("got %v up to %d", got, end)
+		}
+	})
+}
+
+func TestLinesAreCleaned(t *testing.T) {
+	s := New()
+	span := s.Span(SpanInfo{Prefix: "[c] "})
+	fmt.Fprint(span, "dos\r\nbad \xff byte\n\nlast")
+	span.Flush()
+	expect(t, texts(s, Filter{}), "[c] dos", "[c] bad \uFFFD byte", "[c] ", "[c] last")
+}
+
+func TestAPromptShowsWithoutItsLineEnding(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := New()
+		fmt.Fprint(s.Span(SpanInfo{}), "Continue? ")
+		<-s.Changed(0)
+		expect(t, texts(s, Filter{}), "Continue? ")
+	})
+}
+
+func TestSecretsAreScrubbedFromStoredLines(t *testing.T) {
+	s := New()
+	s.Span(SpanInfo{}).Infof("secret c2VjcmV0 line two abcd")
+	s.AddSecrets(Secret{"a", "k", "secret"}, Secret{"b", "pem", "line one\nline two"}, Secret{"c", "short", "abcd"})
+	s.AddSecrets(Secret{"d", "k", "another"})
+	expect(t, texts(s, Filter{}), "[redacted secret a:k] [redacted secret a:k] [redacted secret b:pem] abcd")
+}
+
+func TestJSONLinesStateTheirLevel(t *testing.T) {
+	s := New()
+	fmt.Fprint(s.Span(SpanInfo{}), `{"level":"info"}`+"\n"+`{"severity":"WARNING"}`+"\n"+`{"level":50}`+"\nerror in plain text\n")
+	expect(t, texts(s, Filter{Level: Warn}), `{"severity":"WARNING"}`, `{"level":50}`)
+}
+
+const noise = "a line of noise that is about sixty-four bytes long, all told.\n"
+
+func flood(span *Span, bytes int) (lines int) {
+	block := strings.Repeat(noise, 1000)
+	for ; lines*len(noise) < bytes; lines += 1000 {
+		fmt.Fprint(span, block)
+	}
+	return lines
+}
+
+func TestAFloodKeepsQuietLinesAndTheFirstFailure(t *testing.T) {
+	s := New()
+	s.Span(SpanInfo{Resource: "quiet"}).Infof("hello")
+	noisy := s.Span(SpanInfo{Resource: "noisy", Source: Build})
+	written := flood(noisy, resourceBudget) + 1
+	fmt.Fprintln(noisy, "--- FAIL: TestFirst")
+	written += flood(noisy, 3*resourceBudget)
+
+	expect(t, texts(s, Filter{Resources: []string{"quiet"}}), "hello")
+	if !slices.Contains(texts(s, Filter{}), "--- FAIL: TestFirst") {
+		t.Error("the first failure was dropped")
+	}
+	if size := s.shelves["noisy"].size; size > resourceBudget {
+		t.Errorf("it holds %d bytes", size)
+	}
+	counted := 0
+	lines, _ := s.After(0, Filter{Resources: []string{"noisy"}})
+	for line := range lines {
+		counted += max(line.Dropped, 1)
+	}
+	if counted != written {
+		t.Errorf("%d lines are kept or marked as dropped, of %d", counted, written)
+	}
+}
+
+func TestASlowFollowerLosesNothingAndAStalledOneStopsNobody(t *testing.T) {
+	for pause, loses := range map[time.Duration]bool{stallTime / 2: false, time.Hour: true} {
+		synctest.Test(t, func(t *testing.T) {
+			s := New()
+			ctx, cancel := context.WithCancel(t.Context())
+			seen, done := 0, make(chan struct{})
+			go func() {
+				defer close(done)
+				s.Follow(ctx, Filter{}, func(lines iter.Seq[Line]) {
+					time.Sleep(pause)
+					seen += len(slices.Collect(lines))
+				})
+			}()
+			synctest.Wait()
+			start := time.Now()
+			written := flood(s.Span(SpanInfo{}), 3*resourceBudget)
+			if waited := time.Since(start); waited > time.Minute {
+				t.Errorf("the writer waited %v", waited)
+			}
+			cancel()
+			<-done
+			if (seen < written) != loses {
+				t.Errorf("a follower that pauses for %v saw %d of %d lines", pause, seen, written)
+			}
+		})
+	}
+}
+
+func BenchmarkWrite(b *testing.B) {
+	span, block := New().Span(SpanInfo{}), []byte(strings.Repeat(noise, 1000))
+	b.SetBytes(int64(len(block)))
+	for b.Loop() {
+		_, _ = span.Write(block)
+	}
+}
