@@ -34,6 +34,17 @@ func (e *Env) SpanFor(obj apis.Object) *logs.Span {
 // Log returns a writer of lines that belong to no resource.
 func (e *Env) Log() *logs.Span { return e.Logs.Span(logs.SpanInfo{ID: "daemon"}) }
 
+// NamespaceIn is namespace or, if that is empty, the cluster's own. It is empty until that is known.
+func NamespaceIn(r store.Reader, cluster, namespace string) string {
+	if namespace != "" {
+		return namespace
+	}
+	if c := store.Get[tiltv1.Cluster](r, cluster); c != nil && c.Status.Connection != nil && c.Status.Connection.Kubernetes != nil {
+		return c.Status.Connection.Kubernetes.Namespace
+	}
+	return ""
+}
+
 // Disabled reports whether source switches its object off. A ConfigMap that is missing
 // or unreadable does too, until it is mended.
 func Disabled(r store.Reader, source *tiltv1.DisableSource) bool {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/joust-dev/joust/internal/controller"
 	"github.com/joust-dev/joust/internal/driver/docker"
+	"github.com/joust-dev/joust/internal/driver/kube"
 	"github.com/joust-dev/joust/internal/state"
 	"github.com/joust-dev/joust/internal/view"
 	"github.com/joust-dev/joust/internal/xdg"
@@ -44,6 +45,8 @@ type Daemon struct {
 	api http.Handler
 	// docker connects when it is first used.
 	docker *docker.Client
+	// clusters holds the client of each Kubernetes Cluster.
+	clusters kube.Clusters
 	// steppers run the steps of updates, by kind name.
 	steppers map[string]controller.Stepper
 

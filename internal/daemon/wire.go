@@ -7,6 +7,7 @@ func (d *Daemon) wire() error {
 	// Steppers: each adds itself to d.steppers.
 	watches := d.wireHost()
 	d.wireImages()
+	d.wireKube()
 
 	// The scheduler and what is projected from its conclusions.
 	resources := resource.New(d.Env, d.steppers)

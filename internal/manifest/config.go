@@ -36,12 +36,31 @@ func SecretValues(objects []*Object) []SecretValue {
 // ConfigRef names a ConfigMap or Secret in the namespace of the pod that reads it.
 type ConfigRef struct{ Kind, Name string }
 
-// ConfigDigest is a hash of the content of a ConfigMap or Secret, and "" for other kinds.
-func (o *Object) ConfigDigest() string {
-	if !o.Is("", "ConfigMap") && !o.Is("", "Secret") {
-		return ""
+// IsConfig reports whether o is a ConfigMap or a Secret.
+func (o *Object) IsConfig() bool { return o.Is("", "ConfigMap") || o.Is("", "Secret") }
+
+// ConfigDigest is a hash of the values that a ConfigMap or Secret has for the
+// keys of declared. It is the same for an object as written and as a cluster returns it.
+func (o *Object) ConfigDigest(declared *Object) string {
+	own, entries := o.configEntries(), declared.configEntries()
+	for key := range entries {
+		entries[key] = own[key]
 	}
-	return digest([]any{o.Object["data"], o.Object["binaryData"], o.Object["stringData"]})
+	return digest(entries)
+}
+
+func (o *Object) configEntries() map[string][]byte {
+	entries := map[string][]byte{}
+	for _, field := range []string{"data", "binaryData", "stringData"} {
+		for key, value := range stringMap(mapAt(o.Object, field)) {
+			entries[key] = []byte(value)
+			if field == "binaryData" || field == "data" && o.GetKind() == "Secret" {
+				entries[key], _ = base64.StdEncoding.DecodeString(value)
+			}
+		}
+	}
+	maps.DeleteFunc(entries, func(_ string, value []byte) bool { return len(value) == 0 })
+	return entries
 }
 
 // ConfigRefs lists the ConfigMaps and Secrets that o's pods read, as environment or volumes.

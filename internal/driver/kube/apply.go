@@ -106,7 +106,7 @@ func (c *Client) applyPatiently(ctx context.Context, o *manifest.Object, options
 
 func passing(err error) bool {
 	text := err.Error()
-	return isUnreachable(err) || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) ||
+	return IsUnreachable(err) || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) ||
 		apierrors.IsTooManyRequests(err) || apierrors.IsServiceUnavailable(err) || apierrors.IsServerTimeout(err) ||
 		apierrors.IsUnauthorized(err) || // the kubeconfig is being read again
 		apierrors.IsInternalError(err) && strings.Contains(text, "failed calling webhook") ||

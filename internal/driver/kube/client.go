@@ -47,6 +47,22 @@ func (cs *Clusters) Client(name string) *Client {
 	return c
 }
 
+// Used reports whether anyone has asked for the cluster's client.
+func (cs *Clusters) Used(name string) bool {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	return cs.clients[name] != nil
+}
+
+// Close disconnects every client.
+func (cs *Clusters) Close() {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	for _, c := range cs.clients {
+		c.Disconnect(errors.New("the daemon is stopping"))
+	}
+}
+
 // Client reaches one cluster. Its watches and streams heal by themselves.
 type Client struct {
 	suspect chan struct{}
@@ -57,7 +73,7 @@ type Client struct {
 	woken   chan struct{} // closed and replaced by Wake
 
 	trackers  shared[string, *tracker]
-	followers shared[collection, *follower]
+	followers shared[Ref, *follower] // by a Ref with no name
 }
 
 func newClient(name string) *Client {
@@ -250,7 +266,8 @@ func (e *unreachableError) Error() string {
 
 func (e *unreachableError) Unwrap() error { return e.cause }
 
-func isUnreachable(err error) bool {
+// IsUnreachable reports whether err means that the API server did not answer.
+func IsUnreachable(err error) bool {
 	_, ok := errors.AsType[*unreachableError](err)
 	return ok
 }
@@ -291,9 +308,17 @@ func (s *shared[K, V]) acquire(key K, start func(context.Context) V) (value V, r
 	return e.value, sync.OnceFunc(func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if e.users--; e.users == 0 {
-			e.stop()
-			delete(s.entries, key)
+		if e.users--; e.users > 0 {
+			return
 		}
+		// The next user often follows at once, as when one pod replaces another.
+		time.AfterFunc(2*time.Second, func() {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			if e.users == 0 && s.entries[key] == e {
+				e.stop()
+				delete(s.entries, key)
+			}
+		})
 	})
 }

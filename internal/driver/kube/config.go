@@ -7,6 +7,7 @@ package kube
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -96,6 +97,12 @@ func (c *Config) Flattened() ([]byte, error) {
 		return nil, fmt.Errorf("reading the certificates of the context %q: %w", c.Context, err)
 	}
 	return clientcmd.Write(*flat)
+}
+
+// FileName is a name for the flattened copy that differs for each context and namespace.
+func (c *Config) FileName() string {
+	sum := sha256.Sum256([]byte(c.Context + "\x00" + c.Namespace))
+	return fmt.Sprintf("kubeconfig-%x", sum[:6])
 }
 
 // WriteFlattened saves Flattened to a file that only this user can read.

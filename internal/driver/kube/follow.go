@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"sync"
 
-	batchv1 "k8s.io/api/batch/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -24,9 +22,10 @@ type follower struct {
 	watches map[*chan struct{}]string // to the name that each follows
 }
 
-func (c *Client) startFollower(ctx context.Context, in collection) *follower {
+func (c *Client) startFollower(ctx context.Context, kind Ref) *follower {
 	f := &follower{items: map[string]*rawObject{}, watches: map[*chan struct{}]string{}}
-	m := &mirror[rawObject, *rawObject]{client: c, locate: at(in), changed: f.changed, settled: func(error) {}}
+	locate := func(ctx context.Context) (collection, error) { return c.locateRef(ctx, kind) }
+	m := &mirror[rawObject, *rawObject]{client: c, locate: locate, changed: f.changed, settled: func(error) {}}
 	go m.run(ctx)
 	return f
 }
@@ -36,7 +35,7 @@ func (f *follower) changed(old, now *rawObject) {
 	defer f.mu.Unlock()
 	var name string
 	if now != nil {
-		name = now.Name
+		name, now.Annotations = now.Name, nil // they may hold a whole copy of the object
 		f.items[name] = now
 	} else {
 		name = old.Name
@@ -57,18 +56,11 @@ type ObjectWatch[T any] struct {
 	release  func()
 }
 
-// WatchJob follows a Job. Each change leaves a token in changed, which needs a capacity of one.
-func (c *Client) WatchJob(namespace, name string, changed chan struct{}) *ObjectWatch[batchv1.Job] {
-	return watchObject[batchv1.Job](c, collection{"batch/v1", "jobs", namespace}, name, changed)
-}
-
-// WatchService is WatchJob for a Service.
-func (c *Client) WatchService(namespace, name string, changed chan struct{}) *ObjectWatch[corev1.Service] {
-	return watchObject[corev1.Service](c, collection{"v1", "services", namespace}, name, changed)
-}
-
-func watchObject[T any](c *Client, in collection, name string, changed chan struct{}) *ObjectWatch[T] {
-	f, release := c.followers.acquire(in, func(ctx context.Context) *follower { return c.startFollower(ctx, in) })
+// WatchObject follows an object's metadata, spec and status, decoded as a T.
+// Each change leaves a token in changed, which needs a capacity of one.
+func WatchObject[T any](c *Client, ref Ref, changed chan struct{}) *ObjectWatch[T] {
+	name, kind := ref.Name, Ref{APIVersion: ref.APIVersion, Kind: ref.Kind, Namespace: ref.Namespace}
+	f, release := c.followers.acquire(kind, func(ctx context.Context) *follower { return c.startFollower(ctx, kind) })
 	w := &ObjectWatch[T]{f, name, changed, release}
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -61,6 +62,17 @@ func (f *Forwarder) Aim(target Target) {
 	case f.targets <- target:
 	case <-f.ctx.Done():
 	}
+}
+
+// Problem says why the target has no pod to connect to, if that is known.
+// The answer holds until changed is closed.
+func (f *Forwarder) Problem() (changed <-chan struct{}, problem error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if errors.Is(f.route.problem, errNoPod) {
+		return f.route.stale.Done(), nil
+	}
+	return f.route.stale.Done(), f.route.problem
 }
 
 // Dial connects to a port of the target. It waits, until ctx ends, for a pod that can be reached.
@@ -172,7 +184,7 @@ func (f *Forwarder) run() {
 			oldPods, oldService := pods, service
 			target, pods, service = next, nil, nil
 			if target.Service != "" {
-				service = target.Client.WatchService(target.Namespace, target.Service, changed)
+				service = WatchObject[corev1.Service](target.Client, Ref{"v1", "Service", target.Namespace, target.Service}, changed)
 				pods = target.Client.WatchPods(target.Namespace, PodQuery{Selectors: []labels.Selector{labels.Everything()}}, changed)
 			} else if target.Pod != "" {
 				pods = target.Client.WatchPods(target.Namespace, PodQuery{Name: target.Pod}, changed)
@@ -187,8 +199,13 @@ func (f *Forwarder) reroute(target Target, pods *PodWatch, service *ObjectWatch[
 	old, next := f.route, &route{client: target.Client, problem: errNoPod}
 	var candidates []Pod
 	if pods != nil {
-		candidates = slices.DeleteFunc(pods.Get().Items, func(p Pod) bool { return !reachable(p.Pod) })
-		next.problem = fmt.Errorf("the pod %s is not running", target.Pod)
+		found := pods.Get()
+		if !found.Settled {
+			f.publish(next)
+			return
+		}
+		candidates = found.Items
+		next.problem = cmp.Or(found.Err, fmt.Errorf("the pod %s is not running in the namespace %s", target.Pod, target.Namespace))
 	}
 	if service != nil {
 		next.problem = fmt.Errorf("the Service %s does not exist, or selects no running pod", target.Service)
@@ -203,7 +220,7 @@ func (f *Forwarder) reroute(target Target, pods *PodWatch, service *ObjectWatch[
 		current = old.pod.UID
 	}
 	if best := BestPod(candidates, current); best != nil {
-		next.pod, next.pool = best.Pod, old.pool
+		next.pod, next.pool, next.problem = best.Pod, old.pool, nil
 		if best.UID != current {
 			next.pool = f.poolFor(target.Client, best.Pod)
 		} else if next.service == nil && old.service == nil ||

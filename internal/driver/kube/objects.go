@@ -132,7 +132,7 @@ func (c *Client) Delete(ctx context.Context, refs []Ref) ([]Ref, error) {
 			})
 		}
 		_ = group.Wait()
-		if i := slices.IndexFunc(failures, isUnreachable); i >= 0 {
+		if i := slices.IndexFunc(failures, IsUnreachable); i >= 0 {
 			return deleted, failures[i]
 		}
 	}

@@ -25,6 +25,8 @@ func (o *Settings) DeepCopyObject() runtime.Object { return apis.Clone(o) }
 type SettingsSpec struct {
 	// MaxParallelUpdates bounds the updates under way at once. Zero means 3.
 	MaxParallelUpdates int32 `json:"maxParallelUpdates,omitempty"`
+	// DisableScrub leaves the values of Secrets in the logs.
+	DisableScrub bool `json:"disableScrub,omitempty"`
 	// Prune says when old builds are removed from the Docker engine. Without it they never are.
 	Prune *PruneSettings `json:"prune,omitempty"`
 }

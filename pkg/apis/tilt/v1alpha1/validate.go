@@ -306,7 +306,8 @@ func (o *KubernetesDiscovery) Validate() field.ErrorList {
 func (o *PortForward) Validate() field.ErrorList {
 	var p problems
 	needsPod := slices.ContainsFunc(o.Spec.Forwards, func(f Forward) bool { return f.Service == "" })
-	p.require(o.Spec.PodName != "" || !needsPod, specPath("podName"))
+	// A discovery's forward holds its ports while there is no pod.
+	p.require(o.Spec.PodName != "" || !needsPod || len(o.OwnerReferences) > 0, specPath("podName"))
 	p.require(len(o.Spec.Forwards) > 0, specPath("forwards"))
 	p.forwards(o.Spec.Forwards, specPath("forwards"))
 	return p.list()

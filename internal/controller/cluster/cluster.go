@@ -1,0 +1,140 @@
+// Package cluster keeps each Cluster's connection alive and reports on it.
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/joust-dev/joust/internal/controller"
+	"github.com/joust-dev/joust/internal/driver/docker"
+	"github.com/joust-dev/joust/internal/driver/kube"
+	"github.com/joust-dev/joust/internal/store"
+	"github.com/joust-dev/joust/pkg/apis"
+	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
+)
+
+const (
+	probeTimeout = 15 * time.Second
+	// retryPeriod is the time between attempts while a cluster is down.
+	retryPeriod = 500 * time.Millisecond
+)
+
+// Controller reconciles Clusters.
+type Controller struct {
+	env      *controller.Env
+	clusters *kube.Clusters
+	docker   *docker.Client
+	loop     *controller.Loop
+	tasks    controller.Tasks
+}
+
+// New returns the controller that configures the clients in clusters.
+func New(env *controller.Env, clusters *kube.Clusters, engine *docker.Client) *Controller {
+	c := &Controller{env: env, clusters: clusters, docker: engine}
+	c.loop = controller.NewLoop(env, 1, c.reconcile)
+	clusters.OnFirstUse = c.loop.Wake
+	return c
+}
+
+// Run returns when ctx has ended.
+func (c *Controller) Run(ctx context.Context) {
+	c.loop.Run(ctx)
+	c.tasks.Wait()
+	c.clusters.Close()
+}
+
+func (c *Controller) reconcile(ctx context.Context, pass *controller.Pass, cluster *tiltv1.Cluster) error {
+	if cluster == nil {
+		c.tasks.Stop(pass.Name)
+		if !c.clusters.Used(pass.Name) {
+			return nil
+		}
+		if pass.Name != tiltv1.ClusterNameDefault {
+			c.clusters.Client(pass.Name).Disconnect(fmt.Errorf("there is no Cluster named %q", pass.Name))
+			return nil
+		}
+		return c.env.Store.Batch(c.supplyDefault)
+	}
+	fingerprint := struct {
+		UID  string
+		Spec tiltv1.ClusterSpec
+	}{string(cluster.UID), cluster.Spec}
+	c.tasks.Ensure(ctx, pass.Name, fingerprint, c.env.SpanFor(cluster), func(ctx context.Context) {
+		if connection := cluster.Spec.Connection; connection != nil && connection.Docker != nil {
+			c.connectDocker(ctx, cluster)
+		} else {
+			c.keepKubernetes(ctx, cluster)
+		}
+	})
+	return nil
+}
+
+// supplyDefault serves objects that need the default Cluster when no Tiltfile declares it:
+// those made by hand, and those being deleted because the Tiltfile has dropped them.
+func (c *Controller) supplyDefault(tx *store.Tx) error {
+	if store.Get[tiltv1.Cluster](tx, tiltv1.ClusterNameDefault) != nil {
+		return nil
+	}
+	connection := &tiltv1.KubernetesClusterConnection{Context: c.env.KubeContext, Namespace: c.env.Namespace}
+	return tx.Put(&tiltv1.Cluster{
+		ObjectMeta: metav1.ObjectMeta{Name: tiltv1.ClusterNameDefault, Annotations: map[string]string{store.AnnotationPlaceholder: "true"}},
+		Spec:       tiltv1.ClusterSpec{Connection: &tiltv1.ClusterConnection{Kubernetes: connection}},
+	})
+}
+
+// connectDocker ends once the engine has answered. Its users notice later outages themselves.
+func (c *Controller) connectDocker(ctx context.Context, cluster *tiltv1.Cluster) {
+	for {
+		probe, cancel := context.WithTimeout(ctx, probeTimeout)
+		engine, err := c.docker.At(cluster.Spec.Connection.Docker.Host).Engine(probe)
+		cancel()
+		c.report(ctx, cluster, tiltv1.ClusterStatus{Arch: engine.Arch, Version: engine.Version}, err)
+		if err == nil || !sleep(ctx, retryPeriod) {
+			return
+		}
+	}
+}
+
+// report writes what an attempt found, and logs each loss and return of the connection.
+func (c *Controller) report(ctx context.Context, cluster *tiltv1.Cluster, found tiltv1.ClusterStatus, err error) {
+	if ctx.Err() != nil {
+		return
+	}
+	var wasDown bool
+	store.SetStatus(c.env.Store, cluster, func(latest *tiltv1.Cluster) {
+		status := &latest.Status
+		wasDown = status.Error != ""
+		if err != nil {
+			status.Error, status.ConnectedAt = err.Error(), nil
+			if found.Connection != nil {
+				status.Connection = found.Connection
+			}
+			return
+		}
+		if found.ConnectedAt = status.ConnectedAt; found.ConnectedAt == nil {
+			found.ConnectedAt = new(metav1.NowMicro())
+		}
+		if found.Registry == nil {
+			found.Registry = apis.Clone(cluster.Spec.DefaultRegistry)
+		}
+		*status = found
+	})
+	switch log := c.env.SpanFor(cluster); {
+	case err != nil && !wasDown:
+		log.Warnf("%v", err)
+	case err == nil && wasDown:
+		log.Infof("The cluster %q answers again.", cluster.Name)
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}

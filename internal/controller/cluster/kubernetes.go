@@ -1,0 +1,127 @@
+package cluster
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"path/filepath"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/joust-dev/joust/internal/driver/kube"
+	"github.com/joust-dev/joust/internal/usererr"
+	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
+)
+
+// link is the connection to one Kubernetes cluster.
+type link struct {
+	*Controller
+	name   string
+	client *kube.Client
+	// context and namespace are fixed by the first good read of the kubeconfig,
+	// so that `kubectl config use-context` never moves a running daemon.
+	context, namespace string
+	// onlySafe is set when the Tiltfile's check of the context passed without an allow list.
+	onlySafe bool
+	written  []byte
+}
+
+// keepKubernetes probes at first, after each suspect failure, and for as long as the cluster is down.
+func (c *Controller) keepKubernetes(ctx context.Context, cluster *tiltv1.Cluster) {
+	l := &link{Controller: c, name: cluster.Name, client: c.clusters.Client(cluster.Name)}
+	if connection := cluster.Spec.Connection; connection != nil && connection.Kubernetes != nil {
+		l.context, l.namespace = connection.Kubernetes.Context, connection.Kubernetes.Namespace
+	}
+	for wasDown := false; ; {
+		status, err := l.probe(ctx)
+		c.report(ctx, cluster, status, err)
+		if wasDown && err == nil {
+			l.client.Wake()
+		}
+		wasDown = err != nil
+		if !sleep(ctx, retryPeriod) {
+			return
+		}
+		if !wasDown {
+			select {
+			case <-ctx.Done():
+				return
+			case <-l.client.Suspect():
+			}
+		}
+	}
+}
+
+// probe reads the kubeconfig anew, since credentials and addresses rotate, and asks the cluster about itself.
+func (l *link) probe(ctx context.Context) (tiltv1.ClusterStatus, error) {
+	config, err := l.configure()
+	if err != nil {
+		return tiltv1.ClusterStatus{}, err
+	}
+	connection := &tiltv1.KubernetesClusterConnectionStatus{
+		Context: config.Context, Namespace: config.Namespace, Cluster: config.Cluster, Product: string(config.Product),
+	}
+	status := tiltv1.ClusterStatus{Connection: &tiltv1.ClusterConnectionStatus{Kubernetes: connection}}
+	if connection.ConfigPath, err = l.publish(config); err != nil {
+		return status, fmt.Errorf("cannot write a kubeconfig for commands: %w", err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	info, err := l.client.Inspect(ctx)
+	if err != nil {
+		next := "Start the cluster, or choose another with --context; joust keeps trying."
+		if apierrors.IsUnauthorized(err) {
+			next = "Log in to the cluster again; joust reads the kubeconfig until that works."
+		}
+		return status, &usererr.Error{What: fmt.Sprintf("the Kubernetes context %q does not work", config.Context), Cause: err, Next: next}
+	}
+	status.Arch, status.Version = info.Arch, info.Version
+	if r := info.Registry; r != nil {
+		status.Registry = &tiltv1.RegistryHosting{
+			Host: r.Host, HostFromClusterNetwork: r.HostFromClusterNetwork, HostFromContainerRuntime: r.HostFromContainerRuntime, Help: r.Help,
+		}
+	}
+	return status, nil
+}
+
+func (l *link) configure() (*kube.Config, error) {
+	config, err := kube.LoadConfig(l.context, l.namespace)
+	if err == nil && l.onlySafe && !config.Safe() {
+		err = &usererr.Error{
+			What: fmt.Sprintf("the Kubernetes context %q appeared or changed after the Tiltfile ran, and might be production", config.Context),
+			Next: "Start joust again, so that allow_k8s_contexts() can decide.",
+		}
+	}
+	if err != nil {
+		// A kubeconfig that is being rewritten is no reason to drop streams that work.
+		if _, unset := l.client.Config(); unset != nil {
+			l.client.Disconnect(err)
+		}
+		return nil, err
+	}
+	l.onlySafe = config.Safe()
+	if config.Context != "" {
+		l.context, l.namespace = config.Context, config.Namespace
+	}
+	return config, l.client.Configure(config)
+}
+
+// publish keeps a kubeconfig of this connection alone, for commands.
+func (l *link) publish(config *kube.Config) (string, error) {
+	if l.env.StateDir == "" {
+		return "", nil
+	}
+	path := filepath.Join(l.env.StateDir, config.FileName())
+	text, err := config.Flattened()
+	if err != nil || bytes.Equal(text, l.written) {
+		return path, err
+	}
+	if err := config.WriteFlattened(path); err != nil {
+		return "", err
+	}
+	l.written = text
+	if l.name == tiltv1.ClusterNameDefault {
+		l.env.Runner.SetKubeconfig(path)
+	}
+	return path, nil
+}
