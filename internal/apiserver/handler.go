@@ -20,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apiserver/pkg/audit"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/apiserver/pkg/endpoints/handlers"
 	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
@@ -28,6 +29,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/joust-dev/joust/internal/apischema"
+	"github.com/joust-dev/joust/internal/controller"
 	"github.com/joust-dev/joust/internal/store"
 	"github.com/joust-dev/joust/pkg/apis"
 )
@@ -42,7 +44,11 @@ const (
 // NewHandler returns the API over s. It checks no credentials.
 func NewHandler(s *store.Store) http.Handler {
 	routes := sync.OnceValue(func() *router { return newRouter(s) })
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { routes().ServeHTTP(w, r) })
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if err := controller.Guard(func() error { routes().ServeHTTP(w, r); return nil }); err != nil {
+			writeError(w, apierrors.NewInternalError(err))
+		}
+	})
 }
 
 type router struct {
@@ -171,8 +177,9 @@ func (rt *router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		writeError(w, err)
 		return
 	}
-	ctx := warning.WithWarningRecorder(request.WithRequestInfo(r.Context(), info), warnings{w.Header()})
-	serve(w, r.WithContext(ctx))
+	// The handlers expect what the generic server's filters would have put in the context.
+	ctx := audit.WithAuditContext(request.WithRequestInfo(request.WithReceivedTimestamp(r.Context(), time.Now()), info))
+	serve(w, r.WithContext(warning.WithWarningRecorder(ctx, warnings{w.Header()})))
 }
 
 func fitsScope(info *request.RequestInfo, k *apis.Kind) bool {

@@ -24,7 +24,7 @@ var Kinds = []*apis.Kind{
 	apis.Define[DockerImage](kind()),
 	apis.Define[Extension](kind("ext")),
 	apis.Define[ExtensionRepo](kind("repo", "extrepo")),
-	apis.Define[FileWatch](kind("fw")),
+	apis.Define[FileWatch](apis.Kind{GroupVersion: GroupVersion, Plural: "filewatches", ShortNames: []string{"fw"}}),
 	apis.Define[ImageMap](kind("im")),
 	apis.Define[KubernetesApply](kind("ka", "kapp")),
 	apis.Define[KubernetesDiscovery](apis.Kind{
