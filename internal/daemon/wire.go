@@ -8,6 +8,7 @@ func (d *Daemon) wire() error {
 	watches := d.wireHost()
 	d.wireImages()
 	d.wireKube()
+	d.wireTiltfiles()
 
 	// The scheduler and what is projected from its conclusions.
 	resources := resource.New(d.Env, d.steppers)

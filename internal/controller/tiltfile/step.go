@@ -1,0 +1,201 @@
+package tiltfile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/joust-dev/joust/internal/controller"
+	"github.com/joust-dev/joust/internal/ignore"
+	"github.com/joust-dev/joust/internal/logs"
+	"github.com/joust-dev/joust/internal/manifest"
+	"github.com/joust-dev/joust/internal/store"
+	"github.com/joust-dev/joust/internal/tiltfile"
+	"github.com/joust-dev/joust/internal/tiltfile/inputs"
+	"github.com/joust-dev/joust/pkg/apis"
+	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
+	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
+)
+
+// editCheckPeriod is how often a slow evaluation looks for a save. The watch cannot
+// tell it: that holds the files of the last evaluation, not of this one.
+const editCheckPeriod = 200 * time.Millisecond
+
+// staleError says that an evaluation read a file which has been saved since.
+type staleError struct{ path string }
+
+func (e *staleError) Error() string { return e.path + " changed" }
+
+// RunStep implements controller.Stepper.
+func (c *Controller) RunStep(ctx context.Context, step controller.Step) (controller.Outcome, error) {
+	tf := store.Get[tiltv1.Tiltfile](c.env.Store, step.Name)
+	if tf == nil {
+		return controller.Outcome{}, fmt.Errorf("there is no Tiltfile object %q", step.Name)
+	}
+	m := c.memoryOf(tf)
+	if c.seenAlready(tf, m, step) {
+		return controller.Outcome{Skipped: true}, m.failure
+	}
+
+	running := &tiltv1.TiltfileStateRunning{Reasons: c.reasons(tf), StartedAt: metav1.NowMicro()}
+	c.setStatus(tf, tiltv1.TiltfileStatus{Running: running})
+	log := &stepLog{Span: step.Log, warn: step.Warn}
+	err := c.load(ctx, tf, m, log)
+	for {
+		stale, ok := errors.AsType[*staleError](err)
+		if !ok {
+			break
+		}
+		log.Infof("Loading again: %v", stale)
+		err = c.load(ctx, tf, m, log)
+	}
+	m.generation, m.failure = tf.Generation, err
+
+	done := &tiltv1.TiltfileStateTerminated{Reasons: running.Reasons, StartedAt: running.StartedAt, FinishedAt: metav1.NowMicro(), WarningCount: log.warnings}
+	if err != nil {
+		done.Error = c.env.Logs.Scrub(err.Error())
+	}
+	c.setStatus(tf, tiltv1.TiltfileStatus{Terminated: done})
+	return controller.Outcome{}, err
+}
+
+// seenAlready reports whether the step is only for writes that the last evaluation has read.
+func (c *Controller) seenAlready(tf *tiltv1.Tiltfile, m *memory, step controller.Step) bool {
+	return !step.Force && len(step.Files) > 0 && m.files != nil && m.generation == tf.Generation && tf.Spec.RestartOn == nil &&
+		!slices.ContainsFunc(step.Files, func(path string) bool { return m.files.Changed(path, ignore.IsEditorLitter) })
+}
+
+func (c *Controller) reasons(tf *tiltv1.Tiltfile) (reasons []string) {
+	if r := store.Get[joustv1.Resource](c.env.Store, tf.Name); r != nil && r.Status.Current != nil {
+		for _, reason := range r.Status.Current.Change.Reasons {
+			reasons = append(reasons, string(reason))
+		}
+	}
+	return reasons
+}
+
+// load evaluates once and commits. It returns a *staleError if that must be done again.
+func (c *Controller) load(ctx context.Context, tf *tiltv1.Tiltfile, m *memory, log *stepLog) error {
+	m.files = nil
+	result, err := c.evaluate(ctx, tf, log)
+	if _, stale := errors.AsType[*staleError](err); stale {
+		return err
+	}
+	if err == nil && len(result.Objects) == 0 && tf.Name == tiltv1.MainTiltfileName {
+		err = errNoResources
+	}
+	var watched []string
+	watch := store.Get[tiltv1.FileWatch](c.env.Store, tiltv1.ConfigsFileWatchName(tf.Name))
+	if watch != nil {
+		watched = watch.Spec.WatchedPaths
+	}
+	if err == nil {
+		err = c.commit(tf, m, result)
+	}
+	if err != nil {
+		// What the last good evaluation read may be what mends this one.
+		paths := slices.Compact(slices.Sorted(slices.Values(slices.Concat(watched, result.Files.Paths()))))
+		err = errors.Join(err, c.env.Store.PutChild(tf, configsWatch(tf, paths, result)))
+	}
+	if ctx.Err() != nil || !c.env.Watches() {
+		return err
+	}
+	if missed := c.missedSave(ctx, tf, result, watched); missed != "" {
+		return &staleError{missed}
+	}
+	m.files = result.Files
+	return err
+}
+
+func (c *Controller) evaluate(ctx context.Context, tf *tiltv1.Tiltfile, log *stepLog) (*tiltfile.Result, error) {
+	options := tiltfile.Options{
+		Name: tf.Name, ForwardHost: c.env.Host, DisablePortForwards: c.env.DisablePortForwards, LogsSince: c.startedAt,
+		Input: tiltfile.Input{
+			Path: tf.Spec.Path, Args: tf.Spec.Args, Subcommand: c.env.Subcommand,
+			KubeContext: c.env.KubeContext, KubeNamespace: c.env.Namespace,
+			Runner: c.env.Runner, Repos: c.repos, Log: log, Files: &inputs.Set{}, Secrets: c.scrub,
+		},
+	}
+	if tf.Name != tiltv1.MainTiltfileName {
+		options.MainPath = c.env.Tiltfile
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	if c.env.Watches() {
+		go cancelOnEdit(ctx, options.Files, cancel)
+	}
+	result, err := tiltfile.Evaluate(ctx, options)
+	if ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return result, err
+}
+
+func cancelOnEdit(ctx context.Context, files *inputs.Set, cancel context.CancelCauseFunc) {
+	ticker := time.NewTicker(editCheckPeriod)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			if path := files.EditedProgram(); path != "" {
+				cancel(&staleError{path})
+			}
+		}
+	}
+}
+
+// missedSave waits until the files are watched, and returns one that was saved before that, or "".
+func (c *Controller) missedSave(ctx context.Context, tf *tiltv1.Tiltfile, result *tiltfile.Result, watchedBefore []string) string {
+	unwatched := slices.DeleteFunc(result.Files.Paths(), func(path string) bool {
+		_, found := slices.BinarySearch(watchedBefore, path)
+		return found
+	})
+	if len(unwatched) == 0 {
+		return ""
+	}
+	err := c.env.Store.Await(ctx, func() bool {
+		watch := store.Get[tiltv1.FileWatch](c.env.Store, tiltv1.ConfigsFileWatchName(tf.Name))
+		return watch == nil || watch.Status.ObservedGeneration == watch.Generation
+	}, apis.KindFor[tiltv1.FileWatch]())
+	if err != nil {
+		return ""
+	}
+	var lists []ignore.List
+	for _, def := range result.Settings.WatchIgnores {
+		lists = append(lists, ignore.List{Base: def.BasePath, Patterns: def.Patterns})
+	}
+	silenced, _ := ignore.New(lists...) // the evaluation has checked them
+	ignored := func(path string) bool { return silenced.Ignores(path) || ignore.IsEditorLitter(path) }
+	for _, path := range unwatched {
+		if !ignored(path) && result.Files.Changed(path, ignored) {
+			return path
+		}
+	}
+	return ""
+}
+
+func (c *Controller) scrub(values []manifest.SecretValue) {
+	secrets := make([]logs.Secret, len(values))
+	for i, v := range values {
+		secrets[i] = logs.Secret{Name: v.Name, Key: v.Key, Value: string(v.Value)}
+	}
+	c.env.Logs.AddSecrets(secrets...)
+}
+
+// stepLog records warnings with the update.
+type stepLog struct {
+	*logs.Span
+	warn     func(format string, args ...any)
+	warnings int32
+}
+
+func (l *stepLog) Warnf(format string, args ...any) {
+	l.warnings++
+	l.warn(format, args...)
+}

@@ -1,0 +1,136 @@
+// Package assemble turns a plan into API objects: Tilt's, under the names that extensions
+// rely on, and one Resource per resource. It reads no file and changes nothing.
+//
+// A type of resource is a method in Build's list that calls newResource, useImages and deploy.
+package assemble
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/joust-dev/joust/internal/tiltfile/plan"
+	"github.com/joust-dev/joust/pkg/apis"
+	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
+	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
+)
+
+// Options is what the command line adds to a plan.
+type Options struct {
+	// Tiltfile is the name of the Tiltfile object.
+	Tiltfile                   string
+	KubeContext, KubeNamespace string
+	// ForwardHost is where a forward listens unless it says.
+	ForwardHost         string
+	DisablePortForwards bool
+	// LogsSince is where the logs of pods start.
+	LogsSince time.Time
+	// Guard returns an error if deploying to the Kubernetes context is not allowed.
+	Guard func() error
+	Warnf func(format string, args ...any)
+}
+
+// Result is all that a Tiltfile declares.
+type Result struct {
+	// Resources are in the order that the UIs show.
+	Resources []*joustv1.Resource
+	// Enabled holds the names of the resources that start enabled.
+	Enabled map[string]bool
+	// Objects holds every object of the Tiltfile's own, Resources too.
+	Objects []apis.Object
+	// Clusters are those in use. Tiltfiles share them.
+	Clusters []*tiltv1.Cluster
+}
+
+// assembler is the state of one Build.
+type assembler struct {
+	Options
+	Result
+	plan      *plan.Plan
+	resources map[string]*resource
+	builds    *builds
+	// leftovers are the Kubernetes objects that no resource has claimed.
+	leftovers *group
+}
+
+// Build assembles p, which it may modify.
+func Build(p *plan.Plan, options Options) (*Result, error) {
+	a := &assembler{Options: options, plan: p, resources: map[string]*resource{}}
+	for _, step := range []func() error{
+		a.indexBuilds,
+		// Resources are listed in the order of these.
+		a.kubernetes,
+		a.locals,
+		a.uncategorized,
+
+		a.addImageMaps,
+		a.addDeclared,
+		a.checkDependencies,
+		a.selectEnabled,
+	} {
+		if err := step(); err != nil {
+			return nil, err
+		}
+	}
+	for _, obj := range a.Objects {
+		if watch, ok := obj.(*tiltv1.FileWatch); ok {
+			watch.Spec.Ignores = slices.Concat(watch.Spec.Ignores, p.Settings.WatchIgnores)
+		}
+	}
+	return &a.Result, nil
+}
+
+// add records an object whose output goes to the log of the named resource, unless it names another.
+func (a *assembler) add(resource string, obj apis.Object) {
+	annotate(obj, tiltv1.AnnotationResource, cmp.Or(obj.GetAnnotations()[tiltv1.AnnotationResource], resource))
+	a.Objects = append(a.Objects, obj)
+}
+
+func annotate(obj apis.Object, key, value string) {
+	if obj.GetAnnotations() == nil {
+		obj.SetAnnotations(map[string]string{})
+	}
+	obj.GetAnnotations()[key] = value
+}
+
+func named(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Name: name} }
+
+func (a *assembler) addDeclared() error {
+	for _, obj := range a.plan.Objects {
+		switch obj.(type) {
+		case *tiltv1.KubernetesApply, *tiltv1.KubernetesDiscovery:
+			if err := a.useKubernetes(); err != nil {
+				return err
+			}
+		}
+		a.add(a.Tiltfile, obj)
+	}
+	return nil
+}
+
+// useKubernetes asks for the Cluster "default". It fails if that might be production.
+func (a *assembler) useKubernetes() error {
+	connection := &tiltv1.KubernetesClusterConnection{Context: a.KubeContext, Namespace: a.KubeNamespace}
+	a.useCluster(tiltv1.ClusterNameDefault, tiltv1.ClusterSpec{
+		Connection: &tiltv1.ClusterConnection{Kubernetes: connection}, DefaultRegistry: a.plan.Settings.DefaultRegistry,
+	})
+	return a.Guard()
+}
+
+func (a *assembler) useCluster(name string, spec tiltv1.ClusterSpec) {
+	if !slices.ContainsFunc(a.Clusters, func(c *tiltv1.Cluster) bool { return c.Name == name }) {
+		a.Clusters = append(a.Clusters, &tiltv1.Cluster{ObjectMeta: named(name), Spec: spec})
+	}
+}
+
+// distinct returns items without repeats, in their order.
+func distinct[T comparable](items []T) []T {
+	seen := make(map[T]bool, len(items))
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool {
+		repeated := seen[item]
+		seen[item] = true
+		return repeated
+	})
+}

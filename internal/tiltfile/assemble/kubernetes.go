@@ -1,0 +1,153 @@
+package assemble
+
+import (
+	"cmp"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/joust-dev/joust/internal/manifest"
+	"github.com/joust-dev/joust/internal/tiltfile/plan"
+	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
+	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
+)
+
+// CustomDeployImage starts the name that stands for an image in the LiveUpdate of a
+// k8s_custom_deploy that selects containers by name.
+const CustomDeployImage = "k8s_custom_deploy:"
+
+func (a *assembler) kubernetes() error {
+	g, err := newGrouper(&a.plan.Kubernetes, a.builds)
+	if err != nil {
+		return err
+	}
+	for _, call := range a.plan.Kubernetes.Calls {
+		if err := g.replay(call); err != nil {
+			return err
+		}
+	}
+	for _, group := range g.groups {
+		if err := a.addKubernetes(group); err != nil {
+			return err
+		}
+	}
+	a.leftovers = &group{Resource: plan.Resource{Name: joustv1.UncategorizedName}, objects: g.unclaimed(), readiness: joustv1.PodReadinessIgnore}
+	// Other resources wait for it, so it never waits for a trigger.
+	a.leftovers.Trigger = plan.TriggerAuto
+	return nil
+}
+
+func (a *assembler) uncategorized() error {
+	if len(a.leftovers.objects) == 0 {
+		return nil
+	}
+	return a.addKubernetes(a.leftovers)
+}
+
+func (a *assembler) addKubernetes(g *group) error {
+	if err := a.useKubernetes(); err != nil {
+		return err
+	}
+	r, err := a.newResource(g.Resource, joustv1.ResourceKubernetes)
+	if err != nil {
+		return err
+	}
+	r.Spec.PodReadiness = a.podReadiness(g)
+	spec := a.applySpec(g)
+	images := a.builds.findAll(g.images)
+	if g.custom != nil {
+		spec.ApplyCmd, spec.DeleteCmd = g.custom.Apply, g.custom.Delete
+		if images, err = a.builds.required(g.custom.ImageDeps, g.custom.Place); err != nil {
+			return err
+		}
+		err = a.watchCustomDeploy(r, g.custom)
+	} else {
+		spec.YAML, err = manifest.Encode(manifest.Sorted(g.objects))
+	}
+	if err != nil {
+		return err
+	}
+	spec.ImageMaps, err = a.useImages(r, images, tiltv1.ClusterNameDefault, func(imageMap string) tiltv1.LiveUpdateSelector {
+		return podsOf(r.Name, tiltv1.LiveUpdateKubernetesSelector{ImageMapName: imageMap})
+	})
+	a.deploy(r, &tiltv1.KubernetesApply{ObjectMeta: named(r.Name), Spec: spec})
+	return err
+}
+
+// podsOf narrows a selector of containers to the pods of a resource.
+func podsOf(resource string, containers tiltv1.LiveUpdateKubernetesSelector) tiltv1.LiveUpdateSelector {
+	containers.DiscoveryName, containers.ApplyName = resource, resource
+	return tiltv1.LiveUpdateSelector{Kubernetes: &containers}
+}
+
+func (a *assembler) applySpec(g *group) tiltv1.KubernetesApplySpec {
+	settings := &a.plan.Settings
+	spec := tiltv1.KubernetesApplySpec{
+		Cluster: tiltv1.ClusterNameDefault, Timeout: metav1.Duration{Duration: settings.ApplyTimeout},
+		ServerSideApply: settings.ServerSideApply, KeepPodsOnConfigChange: !settings.RollOnConfigChange,
+		DiscoveryStrategy: g.discovery, DisableSource: tiltv1.DisableSourceFor(g.Name),
+		PodLogStreamTemplateSpec: &tiltv1.PodLogStreamTemplateSpec{
+			IgnoreContainers: []string{"istio-init", "istio-proxy", "linkerd-init", "linkerd-proxy"},
+		},
+	}
+	if !a.LogsSince.IsZero() {
+		spec.PodLogStreamTemplateSpec.SinceTime = &metav1.Time{Time: a.LogsSince}
+	}
+	for _, kind := range a.kindsOf(g) {
+		spec.ImageLocators = append(spec.ImageLocators, kind.Locators...)
+	}
+	if len(g.podSelectors) > 0 {
+		template := &tiltv1.KubernetesDiscoveryTemplateSpec{}
+		for _, labels := range g.podSelectors {
+			template.ExtraSelectors = append(template.ExtraSelectors, metav1.LabelSelector{MatchLabels: labels})
+		}
+		spec.KubernetesDiscoveryTemplateSpec = template
+	}
+	if len(g.forwards) > 0 && !a.DisablePortForwards {
+		for i := range g.forwards {
+			g.forwards[i].Host = cmp.Or(g.forwards[i].Host, a.ForwardHost, "localhost")
+		}
+		spec.PortForwardTemplateSpec = &tiltv1.PortForwardTemplateSpec{Forwards: g.forwards}
+	}
+	return spec
+}
+
+func (a *assembler) kindsOf(g *group) []plan.Kind {
+	return slices.DeleteFunc(slices.Clone(a.plan.Kubernetes.Kinds), func(kind plan.Kind) bool {
+		return !slices.ContainsFunc(g.objects, kind.Selector.Matches)
+	})
+}
+
+func (a *assembler) podReadiness(g *group) joustv1.PodReadiness {
+	mode := g.readiness
+	for _, kind := range slices.Backward(a.kindsOf(g)) {
+		mode = cmp.Or(mode, kind.PodReadiness)
+	}
+	switch {
+	case mode != "":
+		return mode
+	case slices.ContainsFunc(g.objects, isJob):
+		return joustv1.PodReadinessSucceeded
+	case slices.ContainsFunc(g.objects, isCronJob), g.objectsOnly && len(g.podSelectors) == 0:
+		return joustv1.PodReadinessIgnore
+	}
+	return joustv1.PodReadinessWait
+}
+
+func isJob(o *manifest.Object) bool     { return o.Is("batch", "Job") }
+func isCronJob(o *manifest.Object) bool { return o.Is("batch", "CronJob") }
+
+func (a *assembler) watchCustomDeploy(r *resource, d *plan.CustomDeploy) error {
+	watch := r.Name + ":apply"
+	a.watch(r, watch, d.Paths, nil)
+	if d.LiveUpdate == nil {
+		return nil
+	}
+	spec := *d.LiveUpdate
+	spec.Sources = []tiltv1.LiveUpdateSource{{FileWatch: watch}}
+	spec.Selector = podsOf(r.Name, tiltv1.LiveUpdateKubernetesSelector{Image: d.ImageSelector, ContainerName: d.ContainerSelector})
+	if err := a.addLiveUpdate(r, cmp.Or(d.ImageSelector, CustomDeployImage+d.Name), spec, d.Paths); err != nil {
+		return d.Place.Errorf("k8s_custom_deploy: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,90 @@
+// Package tiltfile evaluates a Tiltfile into API objects. It needs no daemon, and changes
+// nothing but through the Tiltfile's own commands and variables.
+//
+// The work flows through its subpackages: lang (the dialect) runs builtins, which write
+// a plan, which assemble turns into objects. inputs records what was read on the way.
+package tiltfile
+
+import (
+	"context"
+	"time"
+
+	"github.com/joust-dev/joust/internal/extrepo"
+	"github.com/joust-dev/joust/internal/tiltfile/assemble"
+	"github.com/joust-dev/joust/internal/tiltfile/builtins"
+	"github.com/joust-dev/joust/internal/tiltfile/inputs"
+	"github.com/joust-dev/joust/internal/tiltfile/plan"
+	"github.com/joust-dev/joust/pkg/apis"
+	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
+)
+
+// Input is a Tiltfile and its surroundings. Path, Runner and Log are required.
+type Input = builtins.Input
+
+// Options is what to evaluate and how.
+type Options struct {
+	Input
+	// Name is that of the Tiltfile object; the main one's by default.
+	Name string
+	// ForwardHost is where a forward listens unless it says.
+	ForwardHost         string
+	DisablePortForwards bool
+	// LogsSince is where the logs of pods start.
+	LogsSince time.Time
+}
+
+// Result is what a Tiltfile declares. After a failure it has only Files and Settings, as far as they got.
+type Result struct {
+	assemble.Result
+	Files    *inputs.Set
+	Settings plan.Settings
+}
+
+// Evaluate runs a Tiltfile until it ends or ctx does. The result is never nil.
+func Evaluate(ctx context.Context, o Options) (*Result, error) {
+	if o.Name == "" {
+		o.Name = tiltv1.MainTiltfileName
+	}
+	if o.Files == nil {
+		o.Files = &inputs.Set{}
+	}
+	if o.Repos == nil {
+		o.Repos = extrepo.NewCache(o.Runner)
+	}
+	result, p := &Result{Files: o.Files}, plan.New()
+	err := builtins.Run(ctx, o.Input, p, func(guard func() error) error {
+		built, err := assemble.Build(p, assemble.Options{
+			Tiltfile: o.Name, KubeContext: o.KubeContext, KubeNamespace: o.KubeNamespace, ForwardHost: o.ForwardHost,
+			DisablePortForwards: o.DisablePortForwards, LogsSince: o.LogsSince, Guard: guard, Warnf: o.Log.Warnf,
+		})
+		if err == nil {
+			result.Result = *built
+		}
+		return err
+	})
+	result.Settings = p.Settings
+	return result, err
+}
+
+// Index finds the objects of a Result by name.
+type Index map[indexKey]apis.Object
+
+type indexKey struct {
+	kind *apis.Kind
+	name string
+}
+
+// Index returns r's objects by kind and name.
+func (r *Result) Index() Index {
+	index := make(Index, len(r.Objects))
+	for _, obj := range r.Objects {
+		index[indexKey{apis.KindOf(obj), obj.GetName()}] = obj
+	}
+	return index
+}
+
+// Find returns the object of kind T with that name, or nil.
+func Find[T any](index Index, name string) *T {
+	obj, _ := any(index[indexKey{apis.KindFor[T](), name}]).(*T)
+	return obj
+}
