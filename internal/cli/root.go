@@ -22,6 +22,7 @@ var commands = []struct {
 	{"Run a project:", []func() *cobra.Command{
 		newUpCommand,
 		newCICommand,
+		newAttachCommand,
 	}},
 	{"Ask and steer a running one:", []func() *cobra.Command{}},
 	{"Work with API objects:", []func() *cobra.Command{
@@ -37,6 +38,7 @@ var commands = []struct {
 		newAPIResourcesCommand,
 	}},
 	{"Tools:", []func() *cobra.Command{
+		newPodExecCommand,
 		newVersionCommand,
 	}},
 }

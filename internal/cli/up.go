@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+
+	"github.com/joust-dev/joust/internal/tui"
 )
 
 type upFlags struct {
@@ -52,6 +54,10 @@ func (f *upFlags) run(cmd *cobra.Command, args []string) error {
 	ctx, d, err := startDaemon(cmd, options)
 	if err != nil {
 		return err
+	}
+	if !f.stream && tui.Usable() {
+		defer d.Stop()
+		return showDaemon(ctx, d.Backend, filter)
 	}
 	defer streamLogs(cmd, d, filter)()
 	defer d.Stop()
