@@ -20,8 +20,10 @@ var commands = []struct {
 	commands []func() *cobra.Command
 }{
 	{"Run a project:", []func() *cobra.Command{
+		newInitCommand,
 		newUpCommand,
 		newCICommand,
+		newDownCommand,
 		newAttachCommand,
 	}},
 	{"Ask and steer a running one:", []func() *cobra.Command{}},

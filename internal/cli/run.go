@@ -56,10 +56,7 @@ func (f *daemonFlags) options(cmd *cobra.Command, args []string) (options daemon
 }
 
 func (f *daemonFlags) logFilter(cmd *cobra.Command) (filter logs.Filter, err error) {
-	filter = logs.Filter{Resources: f.logResources, Level: logs.Info}
-	if verbose(cmd) {
-		filter.Level = logs.Debug
-	}
+	filter = logs.Filter{Resources: f.logResources, Level: defaultLevel(cmd)}
 	if f.logLevel != "" {
 		if filter.Level, err = logs.ParseLevel(f.logLevel); err != nil {
 			return filter, err
@@ -67,6 +64,13 @@ func (f *daemonFlags) logFilter(cmd *cobra.Command) (filter logs.Filter, err err
 	}
 	filter.Source, err = parseSource(f.logSource)
 	return filter, err
+}
+
+func defaultLevel(cmd *cobra.Command) logs.Level {
+	if verbose(cmd) {
+		return logs.Debug
+	}
+	return logs.Info
 }
 
 func parseSource(name string) (logs.Source, error) {
@@ -79,7 +83,7 @@ func parseSource(name string) (logs.Source, error) {
 	return "", fmt.Errorf("unknown log source %q: use all, build or runtime", name)
 }
 
-// streamLogs prints the daemon's log until stop is called, which waits for the last line.
+// streamLogs is printLogs for a daemon, after a line that says where it is.
 func streamLogs(cmd *cobra.Command, d *daemon.Daemon, filter logs.Filter) (stop func()) {
 	out := cmd.OutOrStdout()
 	if cmd.Root().Name() == "tilt" {
@@ -87,13 +91,18 @@ func streamLogs(cmd *cobra.Command, d *daemon.Daemon, filter logs.Filter) (stop 
 	} else {
 		_, _ = fmt.Fprintf(out, "joust %s started on %s\n", version.Joust, d.WebURL())
 	}
-	printer := logprint.New(out, logprint.Options{Color: useColor()})
+	return printLogs(cmd, d.Env.Logs, filter)
+}
+
+// printLogs prints a log until stop is called, which waits for the last line.
+func printLogs(cmd *cobra.Command, log *logs.Store, filter logs.Filter) (stop func()) {
+	printer := logprint.New(cmd.OutOrStdout(), logprint.Options{Color: useColor()})
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		// A reader that has gone away is no reason to stop the project.
-		d.Env.Logs.Follow(ctx, filter, func(lines iter.Seq[logs.Line]) { _ = printer.Print(lines) })
+		log.Follow(ctx, filter, func(lines iter.Seq[logs.Line]) { _ = printer.Print(lines) })
 	}()
 	return func() { cancel(); <-done }
 }

@@ -18,7 +18,7 @@ func Evaluate(ctx context.Context, env *controller.Env) (*tiltfile.Result, error
 		KubeContext: env.KubeContext, KubeNamespace: env.Namespace, Runner: env.Runner, Log: log,
 		Secrets: func(values []manifest.SecretValue) {
 			for _, value := range values {
-				env.Logs.AddSecrets(logs.Secret(value))
+				env.Logs.AddSecrets(logs.Secret{Name: value.Name, Key: value.Key, Value: string(value.Value)})
 			}
 		},
 	}})
