@@ -166,11 +166,11 @@ func (c *Controller) provideImage(ctx context.Context, u *update, last *record, 
 		return nil, nil
 	}
 
-	sources := imagebuild.Sources(*spec.Build)
+	sources, config := imagebuild.Sources{Paths: spec.Build.Paths, Ignores: spec.Build.Ignores}, spec.ConfigHash+spec.Build.DockerfileHash
 	if scan, err = sources.Scan(ctx, scan); err != nil {
 		return nil, err
 	}
-	if !u.Force && present.ID != "" && present.ID == last.BuiltID && last.BuiltConfig == spec.ConfigHash && len(imagebuild.Changed(last.Files, scan)) == 0 {
+	if !u.Force && present.ID != "" && present.ID == last.BuiltID && last.BuiltConfig == config && len(imagebuild.Changed(last.Files, scan)) == 0 {
 		return scan, nil
 	}
 	u.Progress(0, 0, "building")
@@ -182,7 +182,7 @@ func (c *Controller) provideImage(ctx context.Context, u *update, last *record, 
 		return nil, err
 	}
 	present, _ = u.engine.Image(ctx, spec.Image) // without its ID, the next update builds again
-	last.BuiltConfig, last.BuiltID, last.Files = spec.ConfigHash, present.ID, buildcontext.Settled(scan, after)
+	last.BuiltConfig, last.BuiltID, last.Files = config, present.ID, buildcontext.Settled(scan, after)
 	return after, nil
 }
 

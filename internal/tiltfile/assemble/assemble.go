@@ -62,6 +62,7 @@ func Build(p *plan.Plan, options Options) (*Result, error) {
 		a.indexBuilds,
 		// Resources are listed in the order of these.
 		a.kubernetes,
+		a.compose,
 		a.locals,
 		a.uncategorized,
 

@@ -48,6 +48,7 @@ var Families = sync.OnceValue(func() []Family {
 		{"local", "Local resources", localBuiltins()},
 		{"resources", "Links and trigger modes", resourceBuiltins()},
 		{"kubernetes", "Kubernetes", kubernetesBuiltins()},
+		{"compose", "Docker Compose", composeBuiltins()},
 		{"images", "Images and live update", imageBuiltins()},
 		{"files", "Files, commands and data", fileBuiltins()},
 		{"language", "Loading and messages", languageBuiltins()},

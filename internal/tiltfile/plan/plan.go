@@ -19,6 +19,7 @@ type Plan struct {
 	Locals     []*Local
 	Images     []*Image
 	Kubernetes Kubernetes
+	Compose    []*ComposeProject
 	// Objects were declared as they are, through v1alpha1.* or ext://.
 	Objects  []apis.Object
 	Settings Settings

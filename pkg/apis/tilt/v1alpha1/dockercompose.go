@@ -40,6 +40,8 @@ type DockerComposeServiceSpec struct {
 type DockerComposeBuild struct {
 	Paths   []string    `json:"paths,omitempty"`
 	Ignores []IgnoreDef `json:"ignores,omitempty"`
+	// DockerfileHash changes when the Dockerfile does, which may be among the ignored files.
+	DockerfileHash string `json:"dockerfileHash,omitempty"`
 }
 
 // DockerComposeDependency is an entry of depends_on.
