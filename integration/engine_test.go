@@ -13,7 +13,6 @@ import (
 	"github.com/joust-dev/joust/internal/driver/docker"
 	"github.com/joust-dev/joust/internal/imagebuild"
 	"github.com/joust-dev/joust/internal/imageref"
-	"github.com/joust-dev/joust/internal/store"
 	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
 	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
 )
@@ -81,19 +80,12 @@ func TestPruningRemovesOnlyOurOldBuilds(t *testing.T) {
 	p.Docker("tag", "busybox", handMade[1])
 	t.Cleanup(func() { p.Exec(p.Command("docker", slices.Concat([]string{"rmi"}, names, handMade)...)) })
 
-	objects := store.New()
-	if err := objects.Batch(func(tx *store.Tx) error {
-		return tx.Replace(&tiltv1.ImageMap{
-			ObjectMeta: metav1.ObjectMeta{Name: ours}, Spec: tiltv1.ImageMapSpec{Selector: ours}, Status: tiltv1.ImageMapStatus{ImageFromLocal: names[2]},
-		})
-	}); err != nil {
-		t.Fatal(err)
-	}
+	imageMaps := []*tiltv1.ImageMap{{Spec: tiltv1.ImageMapSpec{Selector: ours}, Status: tiltv1.ImageMapStatus{ImageFromLocal: names[2]}}}
 	for _, c := range []struct {
 		maxAge time.Duration
 		want   []string
 	}{{time.Hour, nil}, {0, []string{names[0], names[3]}}} {
-		removed, err := imagebuild.Prune(t.Context(), objects, engine, joustv1.PruneSettings{MaxAge: metav1.Duration{Duration: c.maxAge}, KeepRecent: 1})
+		removed, err := imagebuild.Prune(t.Context(), engine, imageMaps, joustv1.PruneSettings{MaxAge: metav1.Duration{Duration: c.maxAge}, KeepRecent: 1})
 		slices.Sort(removed)
 		if slices.Sort(c.want); err != nil || !slices.Equal(removed, c.want) {
 			t.Fatalf("older than %s: removed %v (%v), want %v", c.maxAge, removed, err, c.want)

@@ -40,6 +40,8 @@ var commands = []struct {
 		newAPIResourcesCommand,
 	}},
 	{"Tools:", []func() *cobra.Command{
+		newDockerCommand,
+		newDockerPruneCommand,
 		newPodExecCommand,
 		newVersionCommand,
 	}},

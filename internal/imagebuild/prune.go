@@ -8,15 +8,13 @@ import (
 
 	"github.com/joust-dev/joust/internal/driver/docker"
 	"github.com/joust-dev/joust/internal/imageref"
-	"github.com/joust-dev/joust/internal/store"
 	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
 	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
 )
 
-// Prune removes the old builds of the images that r has ImageMaps for, and returns their names.
+// Prune removes the old builds of these images, and returns their names.
 // It removes only names that we gave, so an image that has another name stays.
-func Prune(ctx context.Context, r store.Reader, engine *docker.Client, settings joustv1.PruneSettings) (removed []string, err error) {
-	imageMaps := store.List[tiltv1.ImageMap](r)
+func Prune(ctx context.Context, engine *docker.Client, imageMaps []*tiltv1.ImageMap, settings joustv1.PruneSettings) (removed []string, err error) {
 	if len(imageMaps) == 0 {
 		return nil, nil
 	}

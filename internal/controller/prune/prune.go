@@ -54,7 +54,7 @@ func (c *Controller) reconcile(ctx context.Context, pass *controller.Pass, obj *
 	}
 	c.lastPass, c.builds = time.Now(), 0
 	pass.After(0) // to plan the next
-	removed, err := imagebuild.Prune(ctx, c.env.Store, c.docker, settings)
+	removed, err := imagebuild.Prune(ctx, c.docker, store.List[tiltv1.ImageMap](c.env.Store), settings)
 	if err != nil && ctx.Err() == nil && !docker.IsOutage(err) {
 		c.env.Log().Warnf("Cannot prune old images: %v", err)
 	}
