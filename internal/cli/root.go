@@ -43,6 +43,7 @@ var commands = []struct {
 		newDockerCommand,
 		newDockerPruneCommand,
 		newPodExecCommand,
+		newAlphaCommand,
 		newVersionCommand,
 	}},
 }

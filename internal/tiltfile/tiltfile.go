@@ -7,14 +7,16 @@ package tiltfile
 
 import (
 	"context"
-	"time"
+	"path/filepath"
 
+	"github.com/joust-dev/joust/internal/driver/kube"
 	"github.com/joust-dev/joust/internal/extrepo"
 	"github.com/joust-dev/joust/internal/tiltfile/assemble"
 	"github.com/joust-dev/joust/internal/tiltfile/builtins"
 	"github.com/joust-dev/joust/internal/tiltfile/inputs"
 	"github.com/joust-dev/joust/internal/tiltfile/plan"
 	"github.com/joust-dev/joust/pkg/apis"
+	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
 	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
 )
 
@@ -29,8 +31,10 @@ type Options struct {
 	// ForwardHost is where a forward listens unless it says.
 	ForwardHost         string
 	DisablePortForwards bool
-	// LogsSince is where the logs of pods start.
-	LogsSince time.Time
+	// Connected, if set, is the context that the daemon is using. It holds even if the user has switched since.
+	Connected *tiltv1.KubernetesClusterConnectionStatus
+	// KubeconfigDir, if set, receives a kubeconfig of the context alone, which commands then get.
+	KubeconfigDir string
 }
 
 // Result is what a Tiltfile declares. After a failure it has only Files and Settings, as far as they got.
@@ -52,10 +56,10 @@ func Evaluate(ctx context.Context, o Options) (*Result, error) {
 		o.Repos = extrepo.NewCache(o.Runner)
 	}
 	result, p := &Result{Files: o.Files}, plan.New()
-	err := builtins.Run(ctx, o.Input, p, func(guard func() error) error {
+	err := builtins.Run(ctx, o.Input, o.loadKubeconfig(), p, func(guard func() error) error {
 		built, err := assemble.Build(p, assemble.Options{
 			Tiltfile: o.Name, KubeContext: o.KubeContext, KubeNamespace: o.KubeNamespace, ForwardHost: o.ForwardHost,
-			DisablePortForwards: o.DisablePortForwards, LogsSince: o.LogsSince, Guard: guard, Warnf: o.Log.Warnf,
+			DisablePortForwards: o.DisablePortForwards, Guard: guard, Warnf: o.Log.Warnf,
 		})
 		if err == nil {
 			result.Result = *built
@@ -66,25 +70,38 @@ func Evaluate(ctx context.Context, o Options) (*Result, error) {
 	return result, err
 }
 
-// Index finds the objects of a Result by name.
-type Index map[indexKey]apis.Object
-
-type indexKey struct {
-	kind *apis.Kind
-	name string
+// loadKubeconfig defers its error, since many Tiltfiles never need the answer.
+func (o *Options) loadKubeconfig() func() (*kube.Config, error) {
+	context, namespace := o.KubeContext, o.KubeNamespace
+	if o.Connected != nil {
+		context, namespace = o.Connected.Context, o.Connected.Namespace
+	}
+	config, err := kube.LoadConfig(context, namespace)
+	if err == nil && config.Context != "" && o.KubeconfigDir != "" {
+		path := filepath.Join(o.KubeconfigDir, config.FileName())
+		if err := config.WriteFlattened(path); err != nil {
+			o.Log.Warnf("Commands get your own kubeconfig, without --context and --namespace: %v", err)
+		} else {
+			o.Runner.SetKubeconfig(path)
+		}
+	}
+	return func() (*kube.Config, error) { return config, err }
 }
+
+// Index finds the objects of a Result by name.
+type Index map[joustv1.ObjectRef]apis.Object
 
 // Index returns r's objects by kind and name.
 func (r *Result) Index() Index {
 	index := make(Index, len(r.Objects))
 	for _, obj := range r.Objects {
-		index[indexKey{apis.KindOf(obj), obj.GetName()}] = obj
+		index[joustv1.ObjectRef{Kind: apis.KindOf(obj).Name, Name: obj.GetName()}] = obj
 	}
 	return index
 }
 
 // Find returns the object of kind T with that name, or nil.
 func Find[T any](index Index, name string) *T {
-	obj, _ := any(index[indexKey{apis.KindFor[T](), name}]).(*T)
+	obj, _ := any(index[joustv1.ObjectRef{Kind: apis.KindFor[T]().Name, Name: name}]).(*T)
 	return obj
 }

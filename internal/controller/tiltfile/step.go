@@ -12,7 +12,6 @@ import (
 	"github.com/joust-dev/joust/internal/controller"
 	"github.com/joust-dev/joust/internal/ignore"
 	"github.com/joust-dev/joust/internal/logs"
-	"github.com/joust-dev/joust/internal/manifest"
 	"github.com/joust-dev/joust/internal/store"
 	"github.com/joust-dev/joust/internal/tiltfile"
 	"github.com/joust-dev/joust/internal/tiltfile/inputs"
@@ -25,10 +24,10 @@ import (
 // tell it: that holds the files of the last evaluation, not of this one.
 const editCheckPeriod = 200 * time.Millisecond
 
-// staleError says that an evaluation read a file which has been saved since.
-type staleError struct{ path string }
+// staleError says that an evaluation started from something that has changed since.
+type staleError struct{ what string }
 
-func (e *staleError) Error() string { return e.path + " changed" }
+func (e *staleError) Error() string { return e.what + " changed" }
 
 // RunStep implements controller.Stepper.
 func (c *Controller) RunStep(ctx context.Context, step controller.Step) (controller.Outcome, error) {
@@ -47,10 +46,12 @@ func (c *Controller) RunStep(ctx context.Context, step controller.Step) (control
 	err := c.load(ctx, tf, m, log)
 	for {
 		stale, ok := errors.AsType[*staleError](err)
-		if !ok {
+		latest := store.Get[tiltv1.Tiltfile](c.env.Store, tf.Name)
+		if !ok || latest == nil || latest.UID != tf.UID {
 			break
 		}
 		log.Infof("Loading again: %v", stale)
+		tf = latest
 		err = c.load(ctx, tf, m, log)
 	}
 	m.generation, m.failure = tf.Generation, err
@@ -112,21 +113,19 @@ func (c *Controller) load(ctx context.Context, tf *tiltv1.Tiltfile, m *memory, l
 }
 
 func (c *Controller) evaluate(ctx context.Context, tf *tiltv1.Tiltfile, log *stepLog) (*tiltfile.Result, error) {
-	options := tiltfile.Options{
-		Name: tf.Name, ForwardHost: c.env.Host, DisablePortForwards: c.env.DisablePortForwards, LogsSince: c.startedAt,
-		Input: tiltfile.Input{
-			Path: tf.Spec.Path, Args: tf.Spec.Args, Subcommand: c.env.Subcommand,
-			KubeContext: c.env.KubeContext, KubeNamespace: c.env.Namespace,
-			Runner: c.env.Runner, Repos: c.repos, Log: log, Files: &inputs.Set{}, Secrets: c.scrub,
-		},
-	}
+	options := tiltfile.OptionsOf(c.env, log)
+	options.Name, options.Path, options.Args = tf.Name, tf.Spec.Path, tf.Spec.Args
+	options.Repos, options.KubeconfigDir = c.repos, c.env.StateDir
 	if tf.Name != tiltv1.MainTiltfileName {
 		options.MainPath = c.env.Tiltfile
+	}
+	if cluster := store.Get[tiltv1.Cluster](c.env.Store, tiltv1.ClusterNameDefault); cluster != nil && cluster.Status.Connection != nil {
+		options.Connected = cluster.Status.Connection.Kubernetes
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	if c.env.Watches() {
-		go cancelOnEdit(ctx, options.Files, cancel)
+		go c.cancelOnEdit(ctx, tf, options.Files, cancel)
 	}
 	result, err := tiltfile.Evaluate(ctx, options)
 	if ctx.Err() != nil {
@@ -135,7 +134,7 @@ func (c *Controller) evaluate(ctx context.Context, tf *tiltv1.Tiltfile, log *ste
 	return result, err
 }
 
-func cancelOnEdit(ctx context.Context, files *inputs.Set, cancel context.CancelCauseFunc) {
+func (c *Controller) cancelOnEdit(ctx context.Context, tf *tiltv1.Tiltfile, files *inputs.Set, cancel context.CancelCauseFunc) {
 	ticker := time.NewTicker(editCheckPeriod)
 	defer ticker.Stop()
 	for {
@@ -145,6 +144,9 @@ func cancelOnEdit(ctx context.Context, files *inputs.Set, cancel context.CancelC
 		case <-ticker.C:
 			if path := files.EditedProgram(); path != "" {
 				cancel(&staleError{path})
+			}
+			if now := store.Get[tiltv1.Tiltfile](c.env.Store, tf.Name); now == nil || now.Generation != tf.Generation {
+				cancel(&staleError{"its arguments"})
 			}
 		}
 	}
@@ -178,14 +180,6 @@ func (c *Controller) missedSave(ctx context.Context, tf *tiltv1.Tiltfile, result
 		}
 	}
 	return ""
-}
-
-func (c *Controller) scrub(values []manifest.SecretValue) {
-	secrets := make([]logs.Secret, len(values))
-	for i, v := range values {
-		secrets[i] = logs.Secret{Name: v.Name, Key: v.Key, Value: string(v.Value)}
-	}
-	c.env.Logs.AddSecrets(secrets...)
 }
 
 // stepLog records warnings with the update.

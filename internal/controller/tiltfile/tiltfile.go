@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -21,10 +20,9 @@ import (
 
 // Controller is the controller of Tiltfiles.
 type Controller struct {
-	env       *controller.Env
-	repos     *extrepo.Cache
-	loop      *controller.Loop
-	startedAt time.Time
+	env   *controller.Env
+	repos *extrepo.Cache
+	loop  *controller.Loop
 
 	mu       sync.Mutex
 	memories map[string]*memory
@@ -44,7 +42,7 @@ type memory struct {
 
 // New returns the controller.
 func New(env *controller.Env, repos *extrepo.Cache) *Controller {
-	c := &Controller{env: env, repos: repos, startedAt: time.Now(), memories: map[string]*memory{}}
+	c := &Controller{env: env, repos: repos, memories: map[string]*memory{}}
 	c.loop = controller.NewLoop(env, 1, c.reconcile)
 	return c
 }

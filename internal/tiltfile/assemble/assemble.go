@@ -7,7 +7,6 @@ package assemble
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -25,8 +24,6 @@ type Options struct {
 	// ForwardHost is where a forward listens unless it says.
 	ForwardHost         string
 	DisablePortForwards bool
-	// LogsSince is where the logs of pods start.
-	LogsSince time.Time
 	// Guard returns an error if deploying to the Kubernetes context is not allowed.
 	Guard func() error
 	Warnf func(format string, args ...any)
@@ -40,6 +37,8 @@ type Result struct {
 	Enabled map[string]bool
 	// Objects holds every object of the Tiltfile's own, Resources too.
 	Objects []apis.Object
+	// Declared are those of Objects that the Tiltfile made as they are.
+	Declared []apis.Object
 	// Clusters are those in use. Tiltfiles share them.
 	Clusters []*tiltv1.Cluster
 }
@@ -99,6 +98,7 @@ func annotate(obj apis.Object, key, value string) {
 func named(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Name: name} }
 
 func (a *assembler) addDeclared() error {
+	a.Declared = a.plan.Objects
 	for _, obj := range a.plan.Objects {
 		switch obj.(type) {
 		case *tiltv1.KubernetesApply, *tiltv1.KubernetesDiscovery:

@@ -86,12 +86,6 @@ func (a *assembler) applySpec(g *group) tiltv1.KubernetesApplySpec {
 		Cluster: tiltv1.ClusterNameDefault, Timeout: metav1.Duration{Duration: settings.ApplyTimeout},
 		ServerSideApply: settings.ServerSideApply, KeepPodsOnConfigChange: !settings.RollOnConfigChange,
 		DiscoveryStrategy: g.discovery, DisableSource: tiltv1.DisableSourceFor(g.Name),
-		PodLogStreamTemplateSpec: &tiltv1.PodLogStreamTemplateSpec{
-			IgnoreContainers: []string{"istio-init", "istio-proxy", "linkerd-init", "linkerd-proxy"},
-		},
-	}
-	if !a.LogsSince.IsZero() {
-		spec.PodLogStreamTemplateSpec.SinceTime = &metav1.Time{Time: a.LogsSince}
 	}
 	for _, kind := range a.kindsOf(g) {
 		spec.ImageLocators = append(spec.ImageLocators, kind.Locators...)

@@ -18,8 +18,6 @@ import (
 	"sync"
 	"time"
 
-	"go.starlark.net/starlark"
-
 	"github.com/joust-dev/joust/internal/driver/kube"
 	"github.com/joust-dev/joust/internal/driver/process"
 	"github.com/joust-dev/joust/internal/extrepo"
@@ -86,7 +84,7 @@ type Input struct {
 	// Secrets, if set, hears of the values to scrub from logs as soon as they are known.
 	Secrets func([]manifest.SecretValue)
 	// Timed, if set, hears of each call of a builtin.
-	Timed  func(name string, args starlark.Tuple, took time.Duration)
+	Timed  func(call string, took time.Duration)
 	Limits lang.Limits
 }
 
@@ -111,11 +109,13 @@ type evaluation struct {
 
 // Run evaluates the Tiltfile into p and, if that succeeds, calls finish. The functions in p
 // work only until finish returns. The guard is what keeps Kubernetes resources from production.
-func Run(ctx context.Context, input Input, p *plan.Plan, finish func(guard func() error) error) error {
-	e := &evaluation{Input: input, ctx: ctx, plan: p, yamlSeen: map[objectID]*manifest.Object{}, declared: map[objectKey]apis.Object{},
-		images: map[imageref.Ref]*plan.Image{}}
+func Run(ctx context.Context, input Input, kubeconfig func() (*kube.Config, error), p *plan.Plan, finish func(guard func() error) error) error {
+	e := &evaluation{
+		Input: input, ctx: ctx, plan: p, kubeconfig: kubeconfig,
+		yamlSeen: map[objectID]*manifest.Object{}, declared: map[objectKey]apis.Object{},
+		images: map[imageref.Ref]*plan.Image{},
+	}
 	defer e.reportSecrets()
-	e.kubeconfig = sync.OnceValues(func() (*kube.Config, error) { return kube.LoadConfig(input.KubeContext, input.KubeNamespace) })
 	e.in = &lang.Interp{
 		Resolve: e.resolveModule, Read: e.readProgram, Timed: input.Timed, Limits: input.Limits,
 		Print: func(line string) { e.Log.Infof("%s", line) },

@@ -47,8 +47,12 @@ func (e *evaluation) riskyContext() (string, error) {
 }
 
 func (e *evaluation) guardCommand() error {
-	// A command cannot reach a cluster through a kubeconfig that does not load.
-	if context, _ := e.riskyContext(); context != "" {
+	context, err := e.riskyContext()
+	// A kubeconfig that does not load leads to no cluster, unless what failed is --context.
+	if err != nil && e.KubeContext != "" {
+		return err
+	}
+	if context != "" {
 		return fmt.Errorf("Refusing to run 'local' because %s might be a production kube context.\n"+ //nolint:staticcheck // Tilt's words
 			"If you're sure you want to continue, add allow_k8s_contexts('%[1]s') before this call. Otherwise, switch contexts", context)
 	}

@@ -43,5 +43,8 @@ func (e *evaluation) readIgnoreFile(base, path string) ([]tiltv1.IgnoreDef, bool
 func (e *evaluation) readTiltignore() (err error) {
 	dir := filepath.Dir(e.mainPath())
 	e.plan.Settings.WatchIgnores, _, err = e.readIgnoreFile(dir, filepath.Join(dir, ".tiltignore"))
+	for _, list := range e.plan.Settings.WatchIgnores {
+		e.plan.Settings.Tiltignore = list.Patterns
+	}
 	return err
 }

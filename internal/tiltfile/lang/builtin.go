@@ -94,7 +94,7 @@ func (b *Builtin[S]) calling(call func(*Interp, S, starlark.Tuple, []starlark.Tu
 	b.bind = func(in *Interp, s S) starlark.Value {
 		return starlark.NewBuiltin(b.Name, func(_ *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
 			if in.Timed != nil {
-				defer func(start time.Time) { in.Timed(b.Name, args, time.Since(start)) }(time.Now())
+				defer func(start time.Time) { in.Timed(in.Place().String()+": "+b.Name, time.Since(start)) }(time.Now())
 			}
 			result, err := call(in, s, args, kwargs)
 			if err != nil {

@@ -35,7 +35,7 @@ type Interp struct {
 	Read  func(path string) ([]byte, error)
 	Print func(line string)
 	// Timed, if set, hears of each call of a builtin.
-	Timed func(name string, args starlark.Tuple, took time.Duration)
+	Timed func(call string, took time.Duration)
 	// Limits defaults to DefaultLimits.
 	Limits Limits
 

@@ -83,16 +83,18 @@ type Local struct {
 
 // Settings holds for the whole Tiltfile.
 type Settings struct {
-	Trigger             TriggerMode
-	MaxParallelUpdates  int32
-	ApplyTimeout        time.Duration
-	ServerSideApply     bool
-	RollOnConfigChange  bool
-	QuietUnusedImages   []string
-	DefaultRegistry     *tiltv1.RegistryHosting
-	CI                  tiltv1.SessionCISpec
-	Prune               joustv1.PruneSettings
-	WatchIgnores        []tiltv1.IgnoreDef
+	Trigger            TriggerMode
+	MaxParallelUpdates int32
+	ApplyTimeout       time.Duration
+	ServerSideApply    bool
+	RollOnConfigChange bool
+	QuietUnusedImages  []string
+	DefaultRegistry    *tiltv1.RegistryHosting
+	CI                 tiltv1.SessionCISpec
+	Prune              joustv1.PruneSettings
+	WatchIgnores       []tiltv1.IgnoreDef
+	// Tiltignore holds the patterns of .tiltignore, which are also the first of WatchIgnores.
+	Tiltignore          []string
 	Features            map[string]bool
 	KeepSecretsInOutput bool
 }

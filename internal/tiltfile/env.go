@@ -1,0 +1,27 @@
+package tiltfile
+
+import (
+	"github.com/joust-dev/joust/internal/controller"
+	"github.com/joust-dev/joust/internal/logs"
+	"github.com/joust-dev/joust/internal/manifest"
+	"github.com/joust-dev/joust/internal/tiltfile/builtins"
+	"github.com/joust-dev/joust/internal/tiltfile/inputs"
+)
+
+// OptionsOf returns the options that evaluate env's main Tiltfile and scrub its Secrets from env's logs.
+func OptionsOf(env *controller.Env, log builtins.Log) Options {
+	scrub := func(values []manifest.SecretValue) {
+		secrets := make([]logs.Secret, len(values))
+		for i, v := range values {
+			secrets[i] = logs.Secret{Name: v.Name, Key: v.Key, Value: string(v.Value)}
+		}
+		env.Logs.AddSecrets(secrets...)
+	}
+	return Options{
+		ForwardHost: env.Host, DisablePortForwards: env.DisablePortForwards,
+		Input: Input{
+			Path: env.Tiltfile, Args: env.Args, Subcommand: env.Subcommand, KubeContext: env.KubeContext, KubeNamespace: env.Namespace,
+			Runner: env.Runner, Log: log, Files: &inputs.Set{}, Secrets: scrub,
+		},
+	}
+}
