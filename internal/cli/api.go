@@ -14,7 +14,7 @@ import (
 )
 
 // apiFlags belong to the commands that call the API server.
-type apiFlags struct{ addressFlags }
+type apiFlags struct{ clientFlags }
 
 // withAPI registers the flags, and makes run the command's action.
 func (f *apiFlags) withAPI(cmd *cobra.Command, run func(*cobra.Command, *client.Client, []string) error) {
@@ -30,7 +30,7 @@ func (f *apiFlags) withAPI(cmd *cobra.Command, run func(*cobra.Command, *client.
 }
 
 func (f *apiFlags) connect(cmd *cobra.Command) (*client.Client, error) {
-	if err := f.resolve(cmd); err != nil {
+	if err := f.find(cmd); err != nil {
 		return nil, err
 	}
 	warn := func(text string) { cmd.PrintErrln("Warning:", termtext.Plain(text)) }

@@ -11,11 +11,10 @@ import (
 	"github.com/joust-dev/joust/internal/tui"
 	"github.com/joust-dev/joust/internal/usererr"
 	"github.com/joust-dev/joust/internal/view"
-	"github.com/joust-dev/joust/internal/webui/client"
 )
 
 func newAttachCommand() *cobra.Command {
-	var f addressFlags
+	var f clientFlags
 	cmd := &cobra.Command{
 		Use:   "attach",
 		Short: "Open the terminal UI on a running daemon",
@@ -25,10 +24,7 @@ If the daemon goes away, the UI says so and reconnects when it is back.`,
 		Example: "  joust up --detach && joust attach",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return attach(cmd, func() (view.Backend, error) {
-				err := f.resolve(cmd)
-				return client.New(f.host, f.port), err
-			})
+			return attach(cmd, func() (view.Backend, error) { return f.backend(cmd) })
 		},
 	}
 	f.register(cmd)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/joust-dev/joust/internal/report"
 	"github.com/joust-dev/joust/internal/store"
 	"github.com/joust-dev/joust/pkg/apis"
 	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
@@ -52,13 +53,20 @@ func (f *ciFlags) run(cmd *cobra.Command, args []string) error {
 		session = store.Get[tiltv1.Session](d.Env.Store, tiltv1.SessionName)
 		return session != nil && session.Status.Done
 	}, apis.KindFor[tiltv1.Session]())
+	// Taken before the stop, which ends every server, and printed after the last log line.
+	summary, err := report.Take(ctx, d.Backend, nil)
 	d.Stop()
 	stopLogs()
+	if err == nil {
+		_, err = fmt.Fprint(cmd.OutOrStdout(), "\n", summary.Text(useColor()), "\n")
+	}
 	switch {
 	case interrupted != nil:
 		return errors.New("interrupted before everything was healthy")
 	case session.Status.Error != "":
 		return errors.New(session.Status.Error)
+	case err != nil:
+		return err
 	}
 	_, err = fmt.Fprintln(cmd.OutOrStdout(), "SUCCESS. All workloads are healthy.")
 	return err

@@ -25,8 +25,17 @@ var commands = []struct {
 		newCICommand,
 		newDownCommand,
 		newAttachCommand,
+		newStopCommand,
+		newLsCommand,
 	}},
-	{"Ask and steer a running one:", []func() *cobra.Command{}},
+	{"Ask and steer a running one:", []func() *cobra.Command{
+		newStatusCommand,
+		newWhyCommand,
+		newLogsCommand,
+		newEnvCommand,
+		newExecCommand,
+		newMCPCommand,
+	}},
 	{"Work with API objects:", []func() *cobra.Command{
 		newGetCommand,
 		newDescribeCommand,

@@ -51,19 +51,26 @@ func (f *daemonFlags) options(cmd *cobra.Command, args []string) (options daemon
 	}
 	options.Options, err = f.load.options(cmd.Name(), args)
 	options.Host, options.Port, options.Fresh = f.address.host, f.address.port, f.fresh
+	options.PortGiven = f.address.portGiven
 	options.SnapshotFile = f.snapshotFile
 	return options, err
 }
 
 func (f *daemonFlags) logFilter(cmd *cobra.Command) (filter logs.Filter, err error) {
-	filter = logs.Filter{Resources: f.logResources, Level: defaultLevel(cmd)}
-	if f.logLevel != "" {
-		if filter.Level, err = logs.ParseLevel(f.logLevel); err != nil {
-			return filter, err
-		}
+	filter.Resources = f.logResources
+	if filter.Level, err = parseLevel(cmd, f.logLevel); err != nil {
+		return filter, err
 	}
 	filter.Source, err = parseSource(f.logSource)
 	return filter, err
+}
+
+// parseLevel returns the least grave level to print.
+func parseLevel(cmd *cobra.Command, name string) (logs.Level, error) {
+	if name == "" {
+		return defaultLevel(cmd), nil
+	}
+	return logs.ParseLevel(name)
 }
 
 func defaultLevel(cmd *cobra.Command) logs.Level {
@@ -83,14 +90,17 @@ func parseSource(name string) (logs.Source, error) {
 	return "", fmt.Errorf("unknown log source %q: use all, build or runtime", name)
 }
 
+func printBanner(cmd *cobra.Command, webURL string) {
+	if cmd.Root().Name() == "tilt" {
+		_, _ = fmt.Fprintf(cmd.OutOrStdout(), "Tilt started on %s\nv%s, built %s\n", webURL, version.Tilt, version.Date)
+	} else {
+		_, _ = fmt.Fprintf(cmd.OutOrStdout(), "joust %s started on %s\n", version.Joust, webURL)
+	}
+}
+
 // streamLogs is printLogs for a daemon, after a line that says where it is.
 func streamLogs(cmd *cobra.Command, d *daemon.Daemon, filter logs.Filter) (stop func()) {
-	out := cmd.OutOrStdout()
-	if cmd.Root().Name() == "tilt" {
-		_, _ = fmt.Fprintf(out, "Tilt started on %s\nv%s, built %s\n", d.WebURL(), version.Tilt, version.Date)
-	} else {
-		_, _ = fmt.Fprintf(out, "joust %s started on %s\n", version.Joust, d.WebURL())
-	}
+	printBanner(cmd, d.WebURL())
 	return printLogs(cmd, d.Env.Logs, filter)
 }
 
@@ -133,6 +143,7 @@ func startDaemon(cmd *cobra.Command, options daemon.Options) (context.Context, *
 	d, err := daemon.Start(options)
 	if err != nil {
 		cancel()
+		signal.Reset(os.Interrupt, syscall.SIGTERM, syscall.SIGHUP) // a question to the user may follow
 		return nil, nil, err
 	}
 	go func() { <-d.Done(); cancel() }()

@@ -11,6 +11,7 @@ import (
 
 type waitFlags struct {
 	api     apiFlags
+	live    liveFlags
 	query   queryFlags
 	output  outputFlags
 	goals   []string
@@ -21,9 +22,10 @@ type waitFlags struct {
 func newWaitCommand() *cobra.Command {
 	var f waitFlags
 	cmd := &cobra.Command{
-		Use:   "wait --for=CONDITION TYPE/NAME...",
-		Short: "Wait until API objects meet a condition",
-		Example: `  joust wait --for=condition=Ready uiresource/web
+		Use:   "wait (--live [RESOURCE...] | --for=CONDITION TYPE/NAME...)",
+		Short: "Wait until your saves are live, or until API objects meet a condition",
+		Example: `  joust wait --live
+  joust wait --for=condition=Ready uiresource/web
   joust wait --for=jsonpath='{.status.terminated.exitCode}'=0 cmd/migrate --timeout 5m`,
 	}
 	f.api.withAPI(cmd, f.waitForObjects)
@@ -33,6 +35,7 @@ func newWaitCommand() *cobra.Command {
 	flags.StringArrayVar(&f.goals, "for", nil, "What to wait for: condition=NAME[=VALUE], jsonpath={PATH}[=VALUE], create or delete")
 	flags.BoolVar(&f.all, "all", false, "Wait for every object of the type")
 	flags.DurationVar(&f.timeout, "timeout", 30*time.Second, "Fail after this long; 0 checks once, and a negative time waits for ever")
+	f.live.register(cmd, &f.api.clientFlags, &f.timeout)
 	return cmd
 }
 

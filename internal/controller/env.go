@@ -42,6 +42,8 @@ type Options struct {
 	DisablePortForwards bool
 	// Fresh makes first updates ignore what State remembers.
 	Fresh bool
+	// Isolate gives this checkout its own namespace, Compose projects, image names and local ports.
+	Isolate bool
 	// Color asks commands for coloured output.
 	Color bool
 	// StateDir is a private folder for this project's files. It may not exist yet.

@@ -16,6 +16,7 @@ import (
 	"github.com/joust-dev/joust/internal/controller"
 	"github.com/joust-dev/joust/internal/driver/docker"
 	"github.com/joust-dev/joust/internal/driver/kube"
+	"github.com/joust-dev/joust/internal/instance"
 	"github.com/joust-dev/joust/internal/state"
 	"github.com/joust-dev/joust/internal/view"
 	"github.com/joust-dev/joust/internal/xdg"
@@ -27,6 +28,8 @@ type Options struct {
 	controller.Options
 	// Timeout bounds a ci run. Zero is no bound.
 	Timeout time.Duration
+	// PortGiven means that the user chose Port. Otherwise the next free one serves as well.
+	PortGiven bool
 	// SnapshotFile, if set, gets a snapshot when the daemon stops.
 	SnapshotFile string
 }
@@ -58,7 +61,14 @@ type Daemon struct {
 
 // Start returns once the API answers. The Tiltfile is then being evaluated.
 func Start(options Options) (*Daemon, error) {
-	web, err := listen(options.Host, options.Port)
+	// Commands wait for the registry, so one that finds this daemon finds it answering.
+	registry, unregistered := instance.Open()
+	var running []instance.Record
+	if unregistered == nil {
+		defer registry.Close()
+		running = registry.Running()
+	}
+	web, err := claimPort(options, running)
 	if err != nil {
 		return nil, err
 	}
@@ -71,6 +81,12 @@ func Start(options Options) (*Daemon, error) {
 	d := &Daemon{Env: env, options: options, startedAt: time.Now(), web: web, steppers: map[string]controller.Stepper{}}
 	d.docker = docker.New(env.Runner.LookupEnv)
 	d.ctx, d.cancel = context.WithCancel(context.Background())
+	if unregistered == nil {
+		unregistered = d.register(registry)
+	}
+	if unregistered != nil {
+		env.Log().Warnf("Commands will find this daemon only with --port %d, since it cannot be recorded: %v", env.Port, unregistered)
+	}
 	d.onStop(func() { _ = web.Close() })
 	d.onStop(env.State.Close)
 	d.onStop(env.Runner.Close)

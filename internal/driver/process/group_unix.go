@@ -125,3 +125,6 @@ func ParseSignal(name string) (syscall.Signal, error) {
 }
 
 func linkProgram(target, link string) error { return os.Symlink(target, link) }
+
+// Detached returns the attributes of a process that outlives this one and its terminal.
+func Detached() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }

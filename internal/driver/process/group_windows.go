@@ -72,3 +72,8 @@ func linkProgram(target, link string) error {
 	}
 	return os.Symlink(target, link)
 }
+
+// Detached returns the attributes of a process that outlives this one and its terminal.
+func Detached() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP | windows.CREATE_NO_WINDOW}
+}

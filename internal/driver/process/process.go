@@ -26,10 +26,10 @@ func (e *ExitError) Error() string {
 	return fmt.Sprintf("exit code %d", e.Code)
 }
 
-// ExitCode returns the code behind an error from this package: 0 for nil, and
+// ExitCode returns the code behind an error from this package or os/exec: 0 for nil, and
 // -1 if the command never ran to its end.
 func ExitCode(err error) int {
-	if exit, ok := errors.AsType[*ExitError](err); ok {
+	if exit, ok := errors.AsType[*ExitError](exitError(err)); ok {
 		return exit.Code
 	}
 	if err != nil {

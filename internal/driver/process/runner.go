@@ -96,7 +96,7 @@ func (r *Runner) Close() {
 
 // Start starts a command. Cancelling ctx stops it as Process.Stop does.
 func (r *Runner) Start(ctx context.Context, c Command) (*Process, error) {
-	cmd, err := r.prepare(c)
+	cmd, err := prepare(c, r.merged(c.Env))
 	if err != nil {
 		return nil, err
 	}
@@ -138,7 +138,18 @@ func (r *Runner) Output(ctx context.Context, c Command) ([]byte, error) {
 	return out.Bytes(), err
 }
 
-func (r *Runner) prepare(c Command) (*exec.Cmd, error) {
+// Foreground returns an unstarted command on this process's terminal, with env added to its variables.
+func Foreground(args []string, dir string, env []string) (*exec.Cmd, error) {
+	vars := map[string]string{}
+	setAll(vars, append(os.Environ(), env...))
+	cmd, err := prepare(Command{Args: args, Dir: dir}, vars)
+	if err == nil {
+		cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	}
+	return cmd, err
+}
+
+func prepare(c Command, vars map[string]string) (*exec.Cmd, error) {
 	if len(c.Args) == 0 || c.Args[0] == "" {
 		return nil, errors.New("the command is empty")
 	}
@@ -148,7 +159,6 @@ func (r *Runner) prepare(c Command) (*exec.Cmd, error) {
 			return nil, fmt.Errorf("cannot start %s: its working directory %s is not a folder that exists", c.Args[0], c.Dir)
 		}
 	}
-	vars := r.merged(c.Env)
 	if c.Dir != "" {
 		vars["PWD"] = c.Dir
 	}
