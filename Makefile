@@ -1,7 +1,7 @@
 export CGO_ENABLED := 0
 export GOFLAGS := -buildvcs=false -trimpath
 
-.PHONY: build demo demo-cluster test lint generate
+.PHONY: build demo demo-cluster test lint generate bench dist
 
 build:
 	go build -o bin/joust ./cmd/joust
@@ -19,6 +19,13 @@ test:
 
 lint:
 	scripts/lint
+
+# Races joust against Tilt. Needs Linux and root.
+bench:
+	scripts/bench $(SCENARIOS)
+
+dist:
+	scripts/dist
 
 # Rewrites every generated file.
 generate:

@@ -7,6 +7,8 @@ tools=${JOUST_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/joust-dev}
 # The same flags everywhere, so that every build shares one cache.
 export CGO_ENABLED=0 GOFLAGS="-buildvcs=false -trimpath"
 
+platforms=(linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64)
+
 die() { echo "$(basename "$0"): $*" >&2; exit 1; }
 
 failed=()
