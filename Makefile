@@ -1,7 +1,7 @@
 export CGO_ENABLED := 0
 export GOFLAGS := -buildvcs=false -trimpath
 
-.PHONY: build demo demo-cluster test lint generate bench dist
+.PHONY: build demo demo-cluster test lint generate bench soak dist
 
 build:
 	go build -o bin/joust ./cmd/joust
@@ -23,6 +23,10 @@ lint:
 # Races joust against Tilt. Needs Linux and root.
 bench:
 	scripts/bench $(SCENARIOS)
+
+# Random saves, reloads, pod deletions and restarts. Needs Linux and root.
+soak:
+	scripts/soak $(or $(LENGTH),20m) $(SEED)
 
 dist:
 	scripts/dist
