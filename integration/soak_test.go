@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/joust-dev/joust/integration/harness"
-	"github.com/joust-dev/joust/internal/webui/client"
 )
 
 // soak is a project with a synced pod, a local copy and a local server, all fed from one folder.
@@ -101,13 +100,7 @@ type usage struct{ Goroutines, Descriptors, HeapBytes int }
 
 func (s *soak) usage() (u usage) {
 	s.T.Helper()
-	s.T.Setenv("HOME", s.Home) // where the client finds the token
-	body, err := client.New("localhost", s.Port).Open(s.T.Context(), "/api/dump/runtime", nil)
-	if err != nil {
-		s.T.Fatal(err)
-	}
-	defer body.Close()
-	if err := json.NewDecoder(body).Decode(&u); err != nil {
+	if err := json.Unmarshal([]byte(harness.Fetch(s.Port, "/api/dump/runtime")), &u); err != nil {
 		s.T.Fatal(err)
 	}
 	open, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", s.Daemon().PID()))
@@ -118,6 +111,7 @@ func (s *soak) usage() (u usage) {
 // TestSoak does random things to a project, and checks that it always comes right and leaks nothing.
 // JOUST_SOAK is how long it goes on (by default, a few rounds) and JOUST_SOAK_SEED picks the things.
 func TestSoak(t *testing.T) {
+	t.Parallel()
 	length, err := time.ParseDuration(cmp.Or(os.Getenv("JOUST_SOAK"), "0s"))
 	seed, seedErr := strconv.ParseUint(cmp.Or(os.Getenv("JOUST_SOAK_SEED"), "1"), 10, 64)
 	if err != nil || seedErr != nil {

@@ -28,6 +28,8 @@ func (s *Server) tiltRoutes() []route {
 		{"GET /ws/view", auth.Read, s.tiltSocket},
 		{"GET /api/snapshot/", auth.Read, s.snapshot},
 		{"GET /api/dump/engine", auth.Read, s.dumpEngine},
+		{"GET /api/dump/runtime", auth.Read, s.dumpRuntime},
+		{"GET /api/dump/profile/{name}", auth.Read, s.dumpProfile},
 		{"POST /api/trigger", auth.Change, s.tiltTrigger},
 		{"POST /api/override/trigger_mode", auth.Change, s.tiltTriggerMode},
 		{"POST /api/set_tiltfile_args", auth.Change, s.tiltArgs},

@@ -1,0 +1,46 @@
+package webui
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"runtime"
+	"runtime/pprof"
+	"time"
+)
+
+// cpuProfileLength is how long a CPU profile samples.
+const cpuProfileLength = 5 * time.Second
+
+// dumpRuntime reports what the daemon holds once its garbage is collected.
+func (s *Server) dumpRuntime(w http.ResponseWriter, _ *http.Request) error {
+	runtime.GC()
+	var memory runtime.MemStats
+	runtime.ReadMemStats(&memory)
+	body, err := json.Marshal(map[string]uint64{"goroutines": uint64(runtime.NumGoroutine()), "heapBytes": memory.HeapAlloc})
+	if err != nil {
+		return err
+	}
+	return write(w, "application/json", body)
+}
+
+// dumpProfile answers `go tool pprof`.
+func (s *Server) dumpProfile(w http.ResponseWriter, r *http.Request) error {
+	w.Header().Set("Content-Type", "application/octet-stream")
+	name := r.PathValue("name")
+	if profile := pprof.Lookup(name); profile != nil {
+		return profile.WriteTo(w, 0)
+	}
+	if name != "cpu" {
+		return fmt.Errorf("there is no profile %q: use cpu, heap, allocs or goroutine", name)
+	}
+	if err := pprof.StartCPUProfile(w); err != nil {
+		return err
+	}
+	defer pprof.StopCPUProfile()
+	select {
+	case <-time.After(cpuProfileLength):
+	case <-r.Context().Done():
+	}
+	return nil
+}
