@@ -1,6 +1,5 @@
 import { defineConfig } from "vitest/config";
 
-const daemon = `localhost:${process.env.JOUST_PORT ?? "10350"}`;
 const browserTimeouts = { testTimeout: 300_000, hookTimeout: 300_000, expect: { poll: { timeout: 120_000 } } };
 
 export default defineConfig({
@@ -9,9 +8,6 @@ export default defineConfig({
     modulePreload: false,
     license: { fileName: "licenses.md" },
     rolldownOptions: { output: { entryFileNames: "assets/app.js", assetFileNames: "assets/app[extname]" } },
-  },
-  server: {
-    proxy: { "/joust": { target: `http://${daemon}`, ws: true } },
   },
   test: {
     projects: [
