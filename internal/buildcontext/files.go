@@ -42,7 +42,7 @@ func (files Files) From(path string) Files {
 }
 
 func (f *File) sameContent(other *File) bool {
-	return f.Mode == other.Mode && f.Size == other.Size && f.Hash == other.Hash && f.Link == other.Link &&
+	return f.Mode == other.Mode && f.Size == other.Size && f.Hash == other.Hash && f.Link == other.Link && f.Closed == other.Closed &&
 		(f.Hash != 0 || !f.Mode.IsRegular() || f.sameStat(other))
 }
 

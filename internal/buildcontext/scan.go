@@ -34,6 +34,8 @@ type File struct {
 	Hash       uint64 // of the content; 0 if it could not be read
 	// Recent says that the file was so new when read that a second write might have left its times as they are.
 	Recent bool
+	// Closed marks a folder that we may not list. A build fails on it only if it needs it.
+	Closed bool
 }
 
 // clockGrain covers the coarsest file times in use, those of FAT.
@@ -106,10 +108,7 @@ func (w *walker) visitDir(dir File, wanted bool) error {
 		return err
 	}
 	entries, err := os.ReadDir(dir.Path)
-	if err != nil {
-		if !wanted && errors.Is(err, fs.ErrPermission) {
-			return nil
-		}
+	if dir.Closed = errors.Is(err, fs.ErrPermission); err != nil && !dir.Closed {
 		return err
 	}
 	at := len(w.files)

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/joust-dev/joust/internal/driver/compose"
+	"github.com/joust-dev/joust/internal/controller"
 	"github.com/joust-dev/joust/internal/driver/docker"
 )
 
@@ -16,50 +16,70 @@ const (
 	conditionReady     = "ready"
 )
 
-func (u *update) awaitDependencies(ctx context.Context) error {
+func (c *Controller) awaitDependencies(ctx context.Context, u *update) error {
 	for _, dependency := range u.obj.Spec.WaitFor {
-		err := u.await(ctx, dependency.Service, dependency.Condition)
-		if err != nil && dependency.Optional && ctx.Err() == nil {
-			u.Warn("%v", err)
-		} else if err != nil {
+		id := identity{u.obj.Spec.Project.Name, dependency.Service}
+		switch err := c.await(ctx, u, id, dependency.Condition); {
+		case err == nil:
+		case ctx.Err() != nil || docker.IsOutage(err):
 			return err
+		case dependency.Optional:
+			u.Warn("%v", err)
+		default:
+			// Failing frees this update's slot, which the other service may need to mend itself.
+			return &controller.Outage{Err: err, Over: func(ctx context.Context) bool {
+				met, _ := c.check(ctx, id, dependency.Condition)
+				return met
+			}}
 		}
 	}
 	return nil
 }
 
-// await returns once all containers of a service meet the condition, or one never will.
-func (u *update) await(ctx context.Context, service, condition string) error {
-	goal := map[string]string{conditionHealthy: "be healthy", conditionCompleted: "finish", conditionReady: "be ready"}[condition]
-	labels := compose.Labels(u.obj.Spec.Project.Name, service)
-	met, announced := errors.New("met"), false
-	err := u.engine.WatchContainers(ctx, labels, func() error {
-		containers, err := u.engine.Containers(ctx, labels...)
-		if err != nil {
-			return err
-		}
-		all := len(containers) > 0
-		for _, container := range containers {
-			ok, err := meets(container, condition)
-			if err != nil {
-				return fmt.Errorf("waited for %s to %s, but %w", service, goal, err)
-			}
-			all = all && ok
-		}
-		if all {
-			return met
-		}
-		if !announced {
+// await returns once a service meets the condition, or will not without help.
+func (c *Controller) await(ctx context.Context, u *update, id identity, condition string) error {
+	goal := id.service + map[string]string{conditionHealthy: " to be healthy", conditionCompleted: " to finish", conditionReady: " to be ready"}[condition]
+	done, announced := errors.New("done"), false
+	err := u.engine.WatchContainers(ctx, id.labels(), func() error {
+		switch met, err := c.check(ctx, id, condition); {
+		case err != nil:
+			return fmt.Errorf("waited for %s, but %w", goal, err)
+		case met:
+			return done
+		case !announced:
 			announced = true
-			u.Log.Infof("Waiting for %s to %s", service, goal)
-			u.Progress(0, 0, fmt.Sprintf("waiting for %s to %s", service, goal))
+			u.Log.Infof("Waiting for %s", goal)
+			u.Progress(0, 0, "waiting for "+goal)
 		}
 		return nil
 	})
-	if errors.Is(err, met) {
+	if errors.Is(err, done) {
 		return nil
 	}
 	return err
+}
+
+// check looks in the service's turn, so that it does not take a replacement for a crash.
+func (c *Controller) check(ctx context.Context, id identity, condition string) (met bool, err error) {
+	var containers []docker.Container
+	if err := c.service(id).inTurn(ctx, func() (err error) {
+		containers, err = c.engine().Containers(ctx, id.labels()...)
+		return err
+	}); err != nil {
+		return false, err
+	}
+	if len(containers) == 0 {
+		return false, errors.New("it has no container")
+	}
+	met = true
+	for _, container := range containers {
+		ok, err := meets(container, condition)
+		if err != nil {
+			return false, err
+		}
+		met = met && ok
+	}
+	return met, nil
 }
 
 func meets(c docker.Container, condition string) (bool, error) {

@@ -98,7 +98,7 @@ func (c *Controller) apply(ctx context.Context, u *update) (skipped bool, err er
 	}
 	if skipped = u.upToDate(ctx, last, containers); skipped {
 		u.Log.Infof("%s is running as it should", containers[0].Name)
-	} else if err := u.awaitDependencies(ctx); err != nil {
+	} else if err := c.awaitDependencies(ctx, u); err != nil {
 		return false, err
 	}
 	err = s.inTurn(ctx, func() error {
@@ -117,7 +117,7 @@ func (c *Controller) apply(ctx context.Context, u *update) (skipped bool, err er
 		return nil
 	})
 	if err == nil && u.obj.Spec.Project.Wait && len(containers) > 0 {
-		if err = u.await(ctx, id.service, conditionReady); err == nil {
+		if err = c.await(ctx, u, id, conditionReady); err == nil {
 			err = s.inTurn(ctx, func() error { _, err := c.observe(ctx, u.obj); return err })
 		}
 	}

@@ -66,7 +66,10 @@ func writeArchive(ctx context.Context, w io.Writer, o BuildOptions) error {
 	archive := tar.NewWriter(w)
 	source := contextFS{dir: o.ContextDir, files: o.Files}
 	var ignoreFile string
-	err := source.Walk(ctx, "", func(name string, entry fs.DirEntry, _ error) error {
+	err := source.Walk(ctx, "", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
 		if name == ".dockerignore" {
 			ignoreFile = name
 		}

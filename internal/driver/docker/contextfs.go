@@ -72,7 +72,11 @@ func (c contextFS) Walk(ctx context.Context, target string, visit fs.WalkDirFunc
 		if !inside || name == "" || strings.HasPrefix(file.Path, skipped) {
 			continue
 		}
-		err := visit(name, &fsutil.DirEntryInfo{Stat: stat(name, file)}, nil)
+		entry := &fsutil.DirEntryInfo{Stat: stat(name, file)}
+		err := visit(name, entry, nil)
+		if err == nil && file.Closed {
+			err = visit(name, entry, &fs.PathError{Op: "open", Path: file.Path, Err: fs.ErrPermission})
+		}
 		switch {
 		case errors.Is(err, fs.SkipDir) && file.Mode.IsDir():
 			skipped = file.Path + separator

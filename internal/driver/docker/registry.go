@@ -1,15 +1,19 @@
 package docker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/moby/moby/api/types/jsonstream"
 	"github.com/moby/moby/client"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/joust-dev/joust/internal/imageref"
 	"github.com/joust-dev/joust/internal/usererr"
@@ -71,9 +75,31 @@ func containsAny(text string, parts ...string) bool {
 	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
 }
 
-// InRegistry reports whether the registry is known to serve ref. The engine asks, with its own settings and network.
+// InRegistry reports whether the registry is known to serve ref.
 func (c *Client) InRegistry(ctx context.Context, ref imageref.Ref) bool {
-	return c.askRegistry(ctx, ref) == nil
+	return inLocalRegistry(ctx, ref) || c.askRegistry(ctx, ref) == nil
+}
+
+// inLocalRegistry is a short cut for a plain registry on this machine: one request, where the engine also tries TLS and fetches the image's configuration.
+func inLocalRegistry(ctx context.Context, ref imageref.Ref) bool {
+	if host, _, _ := strings.Cut(ref.Host(), ":"); host != "localhost" && host != "127.0.0.1" {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	address := fmt.Sprintf("http://%s/v2/%s/manifests/%s", ref.Host(), ref.Path(), cmp.Or(ref.Digest, ref.Tag))
+	request, err := http.NewRequestWithContext(ctx, http.MethodHead, address, nil)
+	if err != nil {
+		return false
+	}
+	request.Close = true
+	request.Header["Accept"] = []string{"application/vnd.docker.distribution.manifest.v2+json", ocispec.MediaTypeImageManifest, ocispec.MediaTypeImageIndex}
+	response, err := new(http.Transport).RoundTrip(request)
+	if err != nil {
+		return false
+	}
+	_ = response.Body.Close()
+	return response.StatusCode == http.StatusOK && response.Header.Get("Docker-Content-Digest") != ""
 }
 
 // RegistryAnswers reports whether the registry of ref answers at all, if only to refuse.
@@ -82,6 +108,7 @@ func (c *Client) RegistryAnswers(ctx context.Context, ref imageref.Ref) bool {
 	return err == nil || !IsOutage(err) && !unanswered(err.Error())
 }
 
+// askRegistry has the engine look ref up, with its own settings and network.
 func (c *Client) askRegistry(ctx context.Context, ref imageref.Ref) error {
 	login, err := c.env.encodedCredentials(ctx, ref.Host())
 	if err != nil {

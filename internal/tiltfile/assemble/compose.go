@@ -55,7 +55,7 @@ func (a *assembler) addService(project *plan.ComposeProject, service *plan.Compo
 			return tiltv1.LiveUpdateSelector{DockerCompose: &tiltv1.LiveUpdateDockerComposeSelector{Service: r.Name}}
 		})
 	} else if spec.Build != nil {
-		a.watch(r, tiltv1.SanitizeName("compose:"+r.Name), spec.Build.Paths, spec.Build.Ignores)
+		a.watch(r, tiltv1.SanitizeName("compose:"+r.Name), spec.Build.Paths, slices.Concat(spec.Build.Ignores, service.Mounts))
 	}
 	a.deploy(r, &tiltv1.DockerComposeService{ObjectMeta: named(r.Name), Spec: spec})
 	return err

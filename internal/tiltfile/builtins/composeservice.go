@@ -11,7 +11,6 @@ import (
 
 	"github.com/compose-spec/compose-go/v2/types"
 
-	"github.com/joust-dev/joust/internal/ignore"
 	"github.com/joust-dev/joust/internal/imageref"
 	"github.com/joust-dev/joust/internal/tiltfile/plan"
 	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
@@ -37,15 +36,18 @@ func (e *evaluation) describeService(service *plan.ComposeService, project *type
 			return err
 		}
 	}
-	service.After = nil
+	service.Mounts, service.After = nil, nil
+	for _, volume := range config.Volumes {
+		if volume.Type == types.VolumeTypeBind {
+			service.Mounts = append(service.Mounts, tiltv1.IgnoreDef{BasePath: volume.Source})
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(config.DependsOn)) {
 		if _, enabled := project.Services[name]; !enabled {
 			continue
 		}
 		dependency := config.DependsOn[name]
-		if dependency.Required {
-			service.After = append(service.After, name)
-		}
+		service.After = append(service.After, name)
 		if dependency.Condition != types.ServiceConditionStarted {
 			service.Spec.WaitFor = append(service.Spec.WaitFor,
 				tiltv1.DockerComposeDependency{Service: name, Condition: dependency.Condition, Optional: !dependency.Required})
@@ -55,7 +57,7 @@ func (e *evaluation) describeService(service *plan.ComposeService, project *type
 	return err
 }
 
-// composeBuild finds the files whose changes need a new image. Those that the container has mounted do not.
+// composeBuild finds the files that a build section reads.
 func (e *evaluation) composeBuild(config types.ServiceConfig) (*tiltv1.DockerComposeBuild, error) {
 	context, build := config.Build.Context, &tiltv1.DockerComposeBuild{}
 	for _, other := range slices.Sorted(maps.Values(config.Build.AdditionalContexts)) {
@@ -76,11 +78,6 @@ func (e *evaluation) composeBuild(config types.ServiceConfig) (*tiltv1.DockerCom
 		ignores, _, err = e.readIgnoreFile(context, filepath.Join(context, ".dockerignore"))
 	}
 	build.Ignores = append(ignores, tiltv1.IgnoreDef{BasePath: filepath.Join(context, ".git")}, tiltv1.IgnoreDef{BasePath: e.Path})
-	for _, volume := range config.Volumes {
-		if volume.Type == types.VolumeTypeBind && (ignore.Within(context, volume.Source) || ignore.Within(volume.Source, context)) {
-			build.Ignores = append(build.Ignores, tiltv1.IgnoreDef{BasePath: volume.Source})
-		}
-	}
 	// The Dockerfile may be ignored or mounted, so it acts through a reload.
 	if config.Build.DockerfileInline == "" {
 		text, _ := e.Files.Read(dockerfile) // Compose reports one that is missing, if it is needed

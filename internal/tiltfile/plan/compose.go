@@ -20,6 +20,8 @@ type ComposeService struct {
 	Spec tiltv1.DockerComposeServiceSpec
 	// After names the services of its depends_on.
 	After []string
+	// Mounts are the files of this machine that its containers see as they change.
+	Mounts []tiltv1.IgnoreDef
 	// Refs are the names under which a docker_build or custom_build may replace its image.
 	Refs []imageref.Ref
 	// Chosen is the image that dc_resource named, if any.
