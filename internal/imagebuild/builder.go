@@ -5,6 +5,7 @@ package imagebuild
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -86,6 +87,19 @@ type image struct {
 	made bool
 	// deliveredTo is where this daemon has brought, or seen, the last build.
 	deliveredTo string
+	// pause is the least time before the next try, should this one meet an outage too.
+	pause time.Duration
+}
+
+// paced slows the retries of an outage that seems over each time, as when a registry answers but drops uploads.
+func (img *image) paced(err error) error {
+	outage, ok := errors.AsType[*controller.Outage](err)
+	if !ok {
+		return err
+	}
+	earliest := time.Now().Add(img.pause)
+	img.pause = min(2*img.pause+time.Second, time.Minute)
+	return &controller.Outage{Err: outage.Err, Over: func(ctx context.Context) bool { return time.Now().After(earliest) && outage.Over(ctx) }}
 }
 
 // Builder is safe for concurrent use.
@@ -128,8 +142,9 @@ func (b *Builder) Build(ctx context.Context, step controller.Step, subject Subje
 		outcome, err = b.update(ctx, job, recipe, img)
 	}
 	if err != nil {
-		return Result{}, AsOutage(err, job.Engine)
+		return Result{}, img.paced(AsOutage(err, job.Engine))
 	}
+	img.pause = 0
 	b.publish(job.imageMap, img.last)
 	return Result{Outcome: outcome, Ref: img.last.Local.String()}, nil
 }

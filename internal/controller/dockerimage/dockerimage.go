@@ -128,6 +128,9 @@ func (k kind) build(ctx context.Context, obj *tiltv1.DockerImage, job *imagebuil
 	}
 	options.OnStages = func(stages []docker.Stage) { k.report(obj, job, stages) }
 	id, err := job.Engine.Build(ctx, options)
+	if docker.IsOutage(err) {
+		return "", &controller.Outage{Err: err, Over: func(ctx context.Context) bool { return basesReachable(ctx, job.Engine, options) }}
+	}
 	if err != nil {
 		return "", err
 	}
@@ -137,6 +140,14 @@ func (k kind) build(ctx context.Context, obj *tiltv1.DockerImage, job *imagebuil
 		}
 	}
 	return id, nil
+}
+
+// basesReachable reports whether the engine answers, and has each base image or can reach its registry.
+func basesReachable(ctx context.Context, engine *docker.Client, options docker.BuildOptions) bool {
+	return engine.Ping(ctx) == nil && !slices.ContainsFunc(options.BaseImages, func(base imageref.Ref) bool {
+		_, err := engine.Image(ctx, base.String())
+		return (err != nil || options.Pull) && !engine.RegistryAnswers(ctx, base)
+	})
 }
 
 func (k kind) report(obj *tiltv1.DockerImage, job *imagebuild.Job, stages []docker.Stage) {
