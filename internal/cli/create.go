@@ -129,7 +129,7 @@ func newCreateFileWatchCommand() *cobra.Command {
 		Use:     "filewatch NAME PATH...",
 		Aliases: []string{"fw"},
 		Short:   "Watch files and folders",
-		Example: "  joust create fw src cmd internal --ignore '**/*_test.go'",
+		Example: "  joust create filewatch src cmd internal --ignore '**/*_test.go'",
 		Args:    cobra.MinimumNArgs(2),
 	}
 	cmd.Flags().StringSliceVar(&ignores, "ignore", nil, "Patterns to leave out, in .dockerignore syntax from the current folder")
