@@ -1,13 +1,19 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+)
 
 func newAlphaCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:     "alpha",
-		Short:   "Commands that Tilt keeps under this name",
-		Example: "  joust alpha tiltfile-result",
-	}
-	cmd.AddCommand(newTiltfileResultCommand())
+	return commandGroup("alpha", "Commands that Tilt keeps under this name", "  joust alpha tiltfile-result",
+		newTiltfileResultCommand(), newTreeViewCommand(), newShellCommand(), newUpdogCommand(),
+		alphaTwin(newGetCommand()), alphaTwin(newAPIResourcesCommand()))
+}
+
+// alphaTwin is for a command that Tilt has both here and at the top.
+func alphaTwin(cmd *cobra.Command) *cobra.Command {
+	cmd.Hidden, cmd.Example = true, strings.ReplaceAll(cmd.Example, "joust ", "joust alpha ")
 	return cmd
 }

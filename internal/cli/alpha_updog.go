@@ -43,6 +43,7 @@ func (f *updogFlags) run(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	options := daemon.Options{Options: controller.Options{Subcommand: "up", Host: f.address.host, Port: f.address.port, Color: useColor()}}
+	options.PortGiven = f.address.portGiven
 	if options.Objects, err = typedObjects(targets); err != nil {
 		return err
 	}

@@ -11,8 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/joust-dev/joust/internal/apischema"
-	"github.com/joust-dev/joust/internal/driver/docker"
-	"github.com/joust-dev/joust/internal/imageref"
 	"github.com/joust-dev/joust/internal/logs"
 	"github.com/joust-dev/joust/internal/objprint"
 	"github.com/joust-dev/joust/internal/view"
@@ -28,7 +26,7 @@ func newDumpCommand() *cobra.Command {
 		newDumpOpenAPICommand(),
 		newDocsDump("api-docs", "api-kinds.md", "Write the reference of the API's kinds", writeAPIReference),
 		newDocsDump("cli-docs", "cli.md", "Write the reference of these commands", writeCLIReference),
-		newDumpImageRefCommand(),
+		newImageDeployRefCommand(),
 	)
 }
 
@@ -107,13 +105,13 @@ func newDumpOpenAPICommand() *cobra.Command {
 	}
 }
 
-func newDocsDump(name, file, short string, write func(*bytes.Buffer) error) *cobra.Command {
+func newDocsDump(name, file, short string, write func(page *bytes.Buffer, root *cobra.Command) error) *cobra.Command {
 	var dir string
 	cmd := &cobra.Command{
 		Use: name, Short: short + " to " + file, Example: "  joust dump " + name + " --dir docs/reference", Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
+		RunE: func(cmd *cobra.Command, _ []string) error {
 			var page bytes.Buffer
-			if err := write(&page); err != nil {
+			if err := write(&page, cmd.Root()); err != nil {
 				return err
 			}
 			if err := os.MkdirAll(dir, 0o755); err != nil {
@@ -126,7 +124,7 @@ func newDocsDump(name, file, short string, write func(*bytes.Buffer) error) *cob
 	return cmd
 }
 
-func writeAPIReference(page *bytes.Buffer) error {
+func writeAPIReference(page *bytes.Buffer, _ *cobra.Command) error {
 	page.WriteString("# API kinds\n\n`joust explain TYPE.FIELD` describes each field.\n")
 	for _, kind := range apis.Kinds() {
 		fmt.Fprintf(page, "\n## %s\n\n```text\n", kind.Name)
@@ -136,25 +134,4 @@ func writeAPIReference(page *bytes.Buffer) error {
 		page.WriteString("```\n")
 	}
 	return nil
-}
-
-func newDumpImageRefCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:     "image-deploy-ref IMAGE",
-		Short:   "Print a local image's name with the tag that its content would be deployed under",
-		Example: `  docker tag "$EXPECTED_REF" "$(joust dump image-deploy-ref "$EXPECTED_REF")"`,
-		Args:    cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			ref, err := imageref.Parse(args[0])
-			if err != nil {
-				return err
-			}
-			image, err := docker.New(os.LookupEnv).Image(cmd.Context(), ref.String())
-			if err != nil {
-				return err
-			}
-			_, err = fmt.Fprint(cmd.OutOrStdout(), ref.WithTag(imageref.ContentTag(image.ID)))
-			return err
-		},
-	}
 }

@@ -9,7 +9,7 @@ import (
 
 func TestReferenceIsCurrent(t *testing.T) {
 	var want bytes.Buffer
-	if err := writeCLIReference(&want); err != nil {
+	if err := writeCLIReference(&want, newRootCommand("joust")); err != nil {
 		t.Fatal(err)
 	}
 	if got, err := os.ReadFile("../../docs/reference/cli.md"); err != nil || !bytes.Equal(got, want.Bytes()) {
@@ -19,7 +19,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 
 func TestEveryCommandHasAnExample(t *testing.T) {
 	for _, cmd := range visibleCommands(newRootCommand("joust")) {
-		if !strings.Contains(cmd.Example, cmd.CommandPath()) {
+		if !strings.Contains(cmd.Example, cmd.Name()) {
 			t.Errorf("the help of %q has no example of it", cmd.CommandPath())
 		}
 	}

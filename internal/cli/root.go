@@ -34,6 +34,11 @@ var commands = []struct {
 		newLogsCommand,
 		newEnvCommand,
 		newExecCommand,
+		newTriggerCommand,
+		newEnableCommand,
+		newDisableCommand,
+		newArgsCommand,
+		newClickCommand,
 		newMCPCommand,
 	}},
 	{"Work with API objects:", []func() *cobra.Command{
@@ -49,11 +54,18 @@ var commands = []struct {
 		newAPIResourcesCommand,
 	}},
 	{"Tools:", []func() *cobra.Command{
+		newDoctorCommand,
 		newDockerCommand,
 		newDockerPruneCommand,
 		newPodExecCommand,
 		newAlphaCommand,
+		newDumpCommand,
+		newCompletionCommand,
 		newVersionCommand,
+		newVerifyInstallCommand,
+		newAnalyticsCommand,
+		newLSPCommand,
+		newDemoCommand,
 	}},
 }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/joust-dev/joust/internal/state"
 	"github.com/joust-dev/joust/internal/view"
 	"github.com/joust-dev/joust/internal/xdg"
+	"github.com/joust-dev/joust/pkg/apis"
 	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
 )
 
@@ -32,6 +33,8 @@ type Options struct {
 	PortGiven bool
 	// SnapshotFile, if set, gets a snapshot when the daemon stops.
 	SnapshotFile string
+	// Objects, if set, are run in place of the Tiltfile.
+	Objects []apis.Object
 }
 
 // Daemon is a running project.
@@ -94,13 +97,18 @@ func Start(options Options) (*Daemon, error) {
 		d.Stop()
 		return nil, err
 	}
-	main := &tiltv1.Tiltfile{
-		ObjectMeta: metav1.ObjectMeta{Name: tiltv1.MainTiltfileName},
-		Spec:       tiltv1.TiltfileSpec{Path: env.Tiltfile, Args: env.Args},
+	first := options.Objects
+	if first == nil {
+		first = []apis.Object{&tiltv1.Tiltfile{
+			ObjectMeta: metav1.ObjectMeta{Name: tiltv1.MainTiltfileName},
+			Spec:       tiltv1.TiltfileSpec{Path: env.Tiltfile, Args: env.Args},
+		}}
 	}
-	if err := env.Store.Put(main); err != nil {
-		d.Stop()
-		return nil, err
+	for _, obj := range first {
+		if err := env.Store.Put(obj); err != nil {
+			d.Stop()
+			return nil, err
+		}
 	}
 	return d, nil
 }
