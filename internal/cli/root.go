@@ -58,6 +58,7 @@ var commands = []struct {
 		newDockerCommand,
 		newDockerPruneCommand,
 		newPodExecCommand,
+		newDocsCommand,
 		newAlphaCommand,
 		newDumpCommand,
 		newCompletionCommand,

@@ -35,6 +35,8 @@ type Result struct {
 	Resources []*joustv1.Resource
 	// Enabled holds the names of the resources that start enabled.
 	Enabled map[string]bool
+	// Dependencies holds each resource's resource_deps with their repeats, which Tilt reports.
+	Dependencies map[string][]string
 	// Objects holds every object of the Tiltfile's own, Resources too.
 	Objects []apis.Object
 	// Declared are those of Objects that the Tiltfile made as they are.

@@ -15,13 +15,15 @@ func (a *assembler) suggestResource(name string) string {
 
 // checkDependencies drops unknown dependencies with a warning, and refuses cycles.
 func (a *assembler) checkDependencies() error {
+	a.Dependencies = map[string][]string{}
 	for _, r := range a.Resources {
-		r.Spec.DependsOn = slices.DeleteFunc(r.Spec.DependsOn, func(name string) bool {
+		a.Dependencies[r.Name] = slices.DeleteFunc(slices.Clone(r.Spec.DependsOn), func(name string) bool {
 			if a.resources[name] == nil {
 				a.Warnf("resource %s specified a dependency on unknown resource %s%s - dependency ignored", r.Name, name, a.suggestResource(name))
 			}
 			return a.resources[name] == nil
 		})
+		r.Spec.DependsOn = distinct(a.Dependencies[r.Name])
 	}
 	done := map[string]bool{}
 	for _, r := range a.Resources {

@@ -2,7 +2,6 @@ package assemble
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -123,7 +122,7 @@ func (g *grouper) groupWorkloads(builds *builds) error {
 			}
 		}
 		if group.Name == "" {
-			return fmt.Errorf("%s: this %s has no name", workload.Place(), workload.GetKind())
+			group.Name = strings.ToLower(fmt.Sprintf(":%s:%s:%s:%d", workload.GetKind(), namespaceOf(workload), cmp.Or(workload.Group(), "core"), i))
 		}
 		if err := g.add(group); err != nil {
 			return fmt.Errorf("%s: naming %s: %w", workload.Place(), workload, err)
@@ -162,9 +161,6 @@ func (g *grouper) replay(call *plan.ResourceCall) error {
 	target.discovery = cmp.Or(call.Discovery, target.discovery)
 	for _, fragment := range call.Objects {
 		o, err := g.findObject(fragment)
-		if err == nil && target.custom != nil {
-			err = errors.New("a k8s_custom_deploy applies only what its script does, so it cannot take objects")
-		}
 		if err != nil {
 			return call.Place.Errorf("k8s_resource: %w", err)
 		}

@@ -148,9 +148,13 @@ func (a *assembler) useImages(r *resource, deployed []*build, cluster string, co
 			watched = append(watched, source.Paths...)
 		}
 		spec.Selector = containers(b.imageMap())
-		if err := a.addLiveUpdate(r, b.Ref.String(), spec, watched); err != nil {
-			return nil, b.Place.Errorf("image %s: %w", b.Ref, err)
+		for _, path := range liveUpdatePaths(&spec) {
+			if !slices.ContainsFunc(watched, func(dir string) bool { return ignore.Within(dir, path) }) {
+				return nil, b.Place.Errorf("live_update of %s: %s is not a child of any watched filepaths (%s). Add it to the build's context or deps",
+					b.Ref, path, listed(watched))
+			}
 		}
+		a.addLiveUpdate(r, b.Ref.String(), spec)
 	}
 	for _, b := range all {
 		b.users = append(b.users, r.Name)
@@ -176,30 +180,20 @@ func (b *build) object(resource, cluster string) apis.Object {
 	return image
 }
 
-func (a *assembler) addLiveUpdate(r *resource, image string, spec tiltv1.LiveUpdateSpec, watched []string) error {
-	check := func(step, path string) error {
-		path = filepath.Join(spec.BasePath, path)
-		if slices.ContainsFunc(watched, func(dir string) bool { return ignore.Within(dir, path) }) {
-			return nil
-		}
-		return &usererr.Error{
-			What: step + " path " + path + " is not a child of any watched filepaths (" + listed(watched) + ")",
-			Next: "Add it to the build's context or deps.",
-		}
-	}
-	for _, sync := range spec.Syncs {
-		if err := check("sync", sync.LocalPath); err != nil {
-			return err
-		}
-	}
-	for _, path := range spec.StopPaths {
-		if err := check("fall_back_on", path); err != nil {
-			return err
-		}
-	}
+func (a *assembler) addLiveUpdate(r *resource, image string, spec tiltv1.LiveUpdateSpec) {
 	update := &tiltv1.LiveUpdate{ObjectMeta: named(tiltv1.ImageBuildName(r.Name, image)), Spec: spec}
 	r.Spec.LiveUpdates = append(r.Spec.LiveUpdates, a.addStep(r, update).Name)
-	return nil
+}
+
+// liveUpdatePaths returns the absolute paths of the sync and fall_back_on steps.
+func liveUpdatePaths(spec *tiltv1.LiveUpdateSpec) (paths []string) {
+	for _, sync := range spec.Syncs {
+		paths = append(paths, filepath.Join(spec.BasePath, sync.LocalPath))
+	}
+	for _, path := range spec.StopPaths {
+		paths = append(paths, filepath.Join(spec.BasePath, path))
+	}
+	return paths
 }
 
 // addImageMaps adds what the users of an image share, now that they are all known.

@@ -12,9 +12,9 @@ import (
 	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
 )
 
-// CustomDeployImage starts the name that stands for an image in the LiveUpdate of a
+// customDeployImage starts the name that stands for an image in the LiveUpdate of a
 // k8s_custom_deploy that selects containers by name.
-const CustomDeployImage = "k8s_custom_deploy:"
+const customDeployImage = "k8s_custom_deploy:"
 
 func (a *assembler) kubernetes() error {
 	g, err := newGrouper(&a.plan.Kubernetes, a.builds)
@@ -56,11 +56,14 @@ func (a *assembler) addKubernetes(g *group) error {
 	spec := a.applySpec(g)
 	images := a.builds.findAll(g.images)
 	if g.custom != nil {
+		if len(g.objects) > 0 {
+			a.Warnf("%s: %s is deployed by its script alone, so these objects are not applied: %s", g.Place, g.Name, listed(fragments(g.objects)))
+		}
 		spec.ApplyCmd, spec.DeleteCmd = g.custom.Apply, g.custom.Delete
 		if images, err = a.builds.required(g.custom.ImageDeps, g.custom.Place); err != nil {
 			return err
 		}
-		err = a.watchCustomDeploy(r, g.custom)
+		a.watchCustomDeploy(r, g.custom)
 	} else {
 		spec.YAML, err = manifest.Encode(manifest.Sorted(g.objects))
 	}
@@ -131,17 +134,15 @@ func (a *assembler) podReadiness(g *group) joustv1.PodReadiness {
 func isJob(o *manifest.Object) bool     { return o.Is("batch", "Job") }
 func isCronJob(o *manifest.Object) bool { return o.Is("batch", "CronJob") }
 
-func (a *assembler) watchCustomDeploy(r *resource, d *plan.CustomDeploy) error {
-	watch := r.Name + ":apply"
-	a.watch(r, watch, d.Paths, nil)
-	if d.LiveUpdate == nil {
-		return nil
+func (a *assembler) watchCustomDeploy(r *resource, d *plan.CustomDeploy) {
+	watch, paths := r.Name+":apply", d.Paths
+	if d.LiveUpdate != nil {
+		spec := *d.LiveUpdate
+		spec.Sources = []tiltv1.LiveUpdateSource{{FileWatch: watch}}
+		spec.Selector = podsOf(r.Name, tiltv1.LiveUpdateKubernetesSelector{Image: d.ImageSelector, ContainerName: d.ContainerSelector})
+		a.addLiveUpdate(r, cmp.Or(d.ImageSelector, customDeployImage+d.Name), spec)
+		// What is synced is watched, whether or not deps names it.
+		paths = append(paths, liveUpdatePaths(&spec)...)
 	}
-	spec := *d.LiveUpdate
-	spec.Sources = []tiltv1.LiveUpdateSource{{FileWatch: watch}}
-	spec.Selector = podsOf(r.Name, tiltv1.LiveUpdateKubernetesSelector{Image: d.ImageSelector, ContainerName: d.ContainerSelector})
-	if err := a.addLiveUpdate(r, cmp.Or(d.ImageSelector, CustomDeployImage+d.Name), spec, d.Paths); err != nil {
-		return d.Place.Errorf("k8s_custom_deploy: %w", err)
-	}
-	return nil
+	a.watch(r, watch, paths, nil)
 }

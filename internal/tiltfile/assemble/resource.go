@@ -27,7 +27,7 @@ func (a *assembler) newResource(declared plan.Resource, typ joustv1.ResourceType
 	}
 	r := &resource{place: declared.Place, Resource: &joustv1.Resource{ObjectMeta: named(declared.Name), Spec: joustv1.ResourceSpec{
 		Type: typ, Order: int32(len(a.Resources) + 1), TriggerMode: a.triggerMode(declared.Options),
-		DependsOn: distinct(declared.Deps), Links: distinct(declared.Links),
+		DependsOn: declared.Deps, Links: distinct(declared.Links),
 		RerunOnDeps: declared.RerunOnDeps != nil && *declared.RerunOnDeps,
 	}}}
 	for _, label := range declared.Labels {

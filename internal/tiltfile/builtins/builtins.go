@@ -40,7 +40,7 @@ type Family struct {
 	Builtins    []*Builtin
 }
 
-// Families returns every builtin.
+// Families returns every builtin, by page.
 var Families = sync.OnceValue(func() []Family {
 	return []Family{
 		{"local", "Local resources", localBuiltins()},
@@ -56,6 +56,14 @@ var Families = sync.OnceValue(func() []Family {
 		{"v1alpha1", "API objects", apiBuiltins()},
 	}
 })
+
+// All returns every builtin.
+func All() (all []*Builtin) {
+	for _, family := range Families() {
+		all = append(all, family.Builtins...)
+	}
+	return all
+}
 
 // Log takes what a Tiltfile prints.
 type Log interface {
@@ -120,11 +128,7 @@ func Run(ctx context.Context, input Input, kubeconfig func() (*kube.Config, erro
 		Resolve: e.resolveModule, Read: e.readProgram, Timed: input.Timed, Limits: input.Limits,
 		Print: func(line string) { e.Log.Infof("%s", line) },
 	}
-	var all []*Builtin
-	for _, family := range Families() {
-		all = append(all, family.Builtins...)
-	}
-	e.in.Predeclared = lang.Bind(e.in, e, all)
+	e.in.Predeclared = lang.Bind(e.in, e, All())
 
 	if err := e.readTiltignore(); err != nil {
 		e.Files.Watch(input.Path)

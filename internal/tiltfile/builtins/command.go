@@ -126,6 +126,10 @@ type quoteArgs struct {
 }
 
 func (e *evaluation) quote(a *quoteArgs) (starlark.Value, error) {
-	// A quote is written as Python's shlex writes it.
-	return starlark.String(strings.ReplaceAll(process.Quote(a.Name), `'\''`, `'"'"'`)), nil
+	// This is the form of Python's shlex, which Tiltfiles may count on.
+	const safe = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_@%+=:,./-"
+	if a.Name != "" && strings.Trim(a.Name, safe) == "" {
+		return starlark.String(a.Name), nil
+	}
+	return starlark.String("'" + strings.ReplaceAll(a.Name, "'", `'"'"'`) + "'"), nil
 }

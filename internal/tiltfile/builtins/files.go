@@ -88,9 +88,10 @@ func (e *evaluation) listdir(a *listdirArgs) (starlark.Value, error) {
 	if a.Recursive {
 		e.Files.Watch(root)
 	}
-	if isDir(root) {
-		root += string(filepath.Separator) // follows a root that is a link
+	if !isDir(root) {
+		return lang.List(nil), nil
 	}
+	root += string(filepath.Separator) // follows a root that is a link
 	var files []string
 	err := filepath.WalkDir(root, func(path string, d fs.DirEntry, err error) error {
 		switch {

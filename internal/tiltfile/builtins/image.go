@@ -264,7 +264,7 @@ func (e *evaluation) defaultRegistry(a *defaultRegistryArgs) error {
 		return errors.New("default registry already defined")
 	}
 	if a.Host == "" {
-		return nil // how Tiltfiles say "none" when the host comes from a setting
+		return errors.New("the host cannot be empty")
 	}
 	e.plan.Settings.DefaultRegistry = &tiltv1.RegistryHosting{Host: a.Host, HostFromContainerRuntime: a.HostFromCluster, SingleName: a.SingleName}
 	return imageref.Registry(*a).Validate()

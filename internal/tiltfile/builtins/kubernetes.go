@@ -32,28 +32,6 @@ func kubernetesBuiltins() []*Builtin {
 	}, contextBuiltins()...)
 }
 
-// yamlSources is a path, a blob, or a list of those, which may be nested.
-type yamlSources []lang.Source
-
-func (s *yamlSources) Unpack(in *lang.Interp, v starlark.Value) error {
-	const maxNesting = 10
-	pending := []starlark.Value{v}
-	for range maxNesting {
-		var flat []starlark.Value
-		for _, item := range pending {
-			if items, isList := lang.Sequence(item); isList && len(flat) < lang.MaxElements {
-				flat = append(flat, items...)
-			} else if item != starlark.None {
-				flat = append(flat, item)
-			}
-		}
-		pending = flat
-	}
-	return lang.Convert(in, starlark.Tuple(pending), (*[]lang.Source)(s))
-}
-
-func (*yamlSources) TypeName() string { return "str | blob | list[str | blob]" }
-
 func (e *evaluation) parseObjects(sources ...lang.Source) ([]*manifest.Object, error) {
 	var all []*manifest.Object
 	for _, s := range sources {
@@ -71,8 +49,8 @@ func (e *evaluation) parseObjects(sources ...lang.Source) ([]*manifest.Object, e
 }
 
 type k8sYAMLArgs struct {
-	YAML            yamlSources `arg:"yaml,required" doc:"Files or blobs of YAML or JSON. A string is always a path."`
-	AllowDuplicates bool        `arg:"allow_duplicates" default:"False" doc:"Accepts an object that was added before."`
+	YAML            lang.Many[lang.Source] `arg:"yaml,required" doc:"Files or blobs of YAML or JSON. A string is always a path."`
+	AllowDuplicates bool                   `arg:"allow_duplicates" default:"False" doc:"Accepts an object that was added before."`
 }
 
 type objectID struct{ apiVersion, kind, namespace, name string }
@@ -82,7 +60,8 @@ func (e *evaluation) k8sYAML(a *k8sYAMLArgs) error {
 	if err != nil {
 		return err
 	}
-	if len(objects) == 0 && (len(a.YAML) == 0 || slices.ContainsFunc(a.YAML, func(s lang.Source) bool { return s.Path != "" })) {
+	// A file may be commented out, but an empty blob is usually a command that failed quietly.
+	if len(objects) == 0 && !slices.ContainsFunc(a.YAML, func(s lang.Source) bool { return s.Path != "" }) {
 		return errors.New("Empty YAML passed to k8s_yaml") //nolint:staticcheck // Tilt's words
 	}
 	e.secrets = append(e.secrets, manifest.SecretValues(objects)...)
@@ -90,7 +69,7 @@ func (e *evaluation) k8sYAML(a *k8sYAMLArgs) error {
 		e.reportSecrets()
 	}
 	for _, o := range objects {
-		id := objectID{o.GetAPIVersion(), o.GetKind(), cmp.Or(o.GetNamespace(), "default"), o.GetName()}
+		id := objectID{o.GetAPIVersion(), o.GetKind(), o.GetNamespace(), o.GetName()}
 		if first := e.yamlSeen[id]; first != nil && !a.AllowDuplicates && id.name != "" {
 			return fmt.Errorf("Duplicate YAML: %s is at %s and again at %s. Remove one, or pass allow_duplicates=True", //nolint:staticcheck // Tilt's words
 				o, first.Place(), o.Place())
@@ -109,12 +88,12 @@ func (e *evaluation) reportSecrets() {
 }
 
 type filterYAMLArgs struct {
-	YAML       yamlSources    `arg:"yaml,required" doc:"Files or blobs."`
-	Labels     lang.StringMap `arg:"labels" doc:"Labels that an object must have."`
-	Name       string         `arg:"name" doc:"A regular expression, unanchored and in any case, like the three after it."`
-	Namespace  string         `arg:"namespace" doc:"Matches the namespace."`
-	Kind       string         `arg:"kind" doc:"Matches the kind: 'Service' matches ServiceAccount too."`
-	APIVersion string         `arg:"api_version" doc:"Matches the apiVersion."`
+	YAML       lang.Many[lang.Source] `arg:"yaml,required" doc:"Files or blobs."`
+	Labels     lang.StringMap         `arg:"labels" doc:"Labels that an object must have."`
+	Name       string                 `arg:"name" doc:"A regular expression, unanchored and in any case, like the three after it."`
+	Namespace  string                 `arg:"namespace" doc:"Matches the namespace."`
+	Kind       string                 `arg:"kind" doc:"Matches the kind: 'Service' matches ServiceAccount too."`
+	APIVersion string                 `arg:"api_version" doc:"Matches the apiVersion."`
 }
 
 func (e *evaluation) filterYAML(a *filterYAMLArgs) (starlark.Value, error) {

@@ -136,8 +136,11 @@ func (s *liveSteps) Unpack(in *lang.Interp, v starlark.Value) error {
 
 func (*liveSteps) TypeName() string { return "list[step]" }
 
-// liveUpdate returns nil if the steps come to nothing.
+// liveUpdate returns nil if there are no steps.
 func (e *evaluation) liveUpdate(steps liveSteps) (*tiltv1.LiveUpdateSpec, error) {
+	if len(steps) == 0 {
+		return nil, nil
+	}
 	spec := &tiltv1.LiveUpdateSpec{BasePath: e.in.Dir()}
 	for i, step := range steps {
 		if i > 0 && step.kind < steps[i-1].kind {
@@ -166,7 +169,7 @@ func (e *evaluation) liveUpdate(steps liveSteps) (*tiltv1.LiveUpdateSpec, error)
 		}
 	}
 	if len(spec.Syncs) == 0 && len(spec.Execs) == 0 {
-		return nil, nil
+		return nil, errors.New("live_update must contain at least 1 sync or 1 run")
 	}
 	return spec, nil
 }

@@ -116,7 +116,7 @@ func withScheme(address string) (string, error) {
 	if _, err := url.Parse("http://" + address); err != nil || strings.Contains(address, "://") {
 		return "", fmt.Errorf("%q is not a URL", address)
 	}
-	return "http://" + address, nil
+	return "http://" + strings.TrimPrefix(address, "//"), nil
 }
 
 type linkArgs struct {

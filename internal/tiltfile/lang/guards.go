@@ -28,6 +28,7 @@ const (
 	repeatGuardName = "<repeat>"
 	formatGuardName = "<format>"
 	methodGuardName = "<method>"
+	loopMarkName    = "<loop>"
 )
 
 var errTooLarge = fmt.Errorf("the result would pass the memory limit for one value (%d MB, or %d elements)",
@@ -52,6 +53,9 @@ func insertGuards(file *syntax.File) {
 			if guard, ok := guards[n.Op]; ok {
 				n.RHS = through(guard, n.RHS, n.OpPos)
 			}
+		case *syntax.WhileStmt:
+			// Only steps that can fail have a position. Looking up a name is one, so a stopped loop gets its line.
+			n.Cond = &syntax.BinaryExpr{X: &syntax.Ident{NamePos: n.While, Name: loopMarkName}, OpPos: n.While, Op: syntax.AND, Y: n.Cond}
 		case *syntax.CallExpr:
 			if dot, ok := n.Fn.(*syntax.DotExpr); ok && slices.Contains([]string{"format", "join", "replace"}, dot.Name.Name) {
 				n.Fn = through(methodGuardName, dot, n.Lparen)
@@ -71,6 +75,7 @@ func withGuards(predeclared starlark.StringDict) starlark.StringDict {
 		repeatGuardName: unary(repeatGuardName, func(v starlark.Value) (starlark.Value, error) { return factor{v}, nil }),
 		formatGuardName: unary(formatGuardName, func(v starlark.Value) (starlark.Value, error) { return v, CheckPrintable(v) }),
 		methodGuardName: unary(methodGuardName, guardMethod),
+		loopMarkName:    starlark.True,
 		"range":         starlark.NewBuiltin("range", boundedRange),
 	}
 	for _, name := range []string{"str", "repr", "print"} {

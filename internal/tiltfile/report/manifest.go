@@ -71,12 +71,12 @@ type composeTarget struct {
 	Spec tiltv1.DockerComposeServiceSpec
 }
 
-func newManifest(index tiltfile.Index, r *joustv1.Resource) Manifest {
+func newManifest(index tiltfile.Index, r *joustv1.Resource, dependencies []string) Manifest {
 	m := Manifest{
 		Name: r.Name, TriggerMode: r.Spec.TriggerMode, Labels: map[string]string{},
 		ImageTargets: imageTargets(index, r), DeployTarget: newDeployTarget(index, r),
 	}
-	m.ResourceDependencies = append(m.ResourceDependencies, r.Spec.DependsOn...)
+	m.ResourceDependencies = append(m.ResourceDependencies, dependencies...)
 	maps.Copy(m.Labels, r.Labels)
 	return m
 }

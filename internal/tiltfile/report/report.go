@@ -83,7 +83,7 @@ func New(path string, result *tiltfile.Result, secrets []manifest.SecretValue) *
 	}
 	index := result.Index()
 	for _, resource := range result.Resources {
-		r.Manifests = append(r.Manifests, newManifest(index, resource))
+		r.Manifests = append(r.Manifests, newManifest(index, resource, result.Dependencies[resource.Name]))
 		if result.Enabled[resource.Name] {
 			r.EnabledManifests = append(r.EnabledManifests, resource.Name)
 		}
