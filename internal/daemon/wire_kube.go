@@ -4,6 +4,7 @@ import (
 	"github.com/joust-dev/joust/internal/controller/cluster"
 	"github.com/joust-dev/joust/internal/controller/kubernetesapply"
 	"github.com/joust-dev/joust/internal/controller/kubernetesdiscovery"
+	"github.com/joust-dev/joust/internal/controller/liveupdate"
 	"github.com/joust-dev/joust/internal/controller/podlogstream"
 	"github.com/joust-dev/joust/internal/controller/portforward"
 )
@@ -17,4 +18,7 @@ func (d *Daemon) wireKube() {
 	d.run(kubernetesdiscovery.New(d.Env, &d.clusters).Run)
 	d.run(podlogstream.New(d.Env, &d.clusters).Run)
 	d.run(portforward.New(d.Env, &d.clusters).Run)
+	syncs := liveupdate.New(d.Env, &d.clusters, d.docker)
+	d.steppers["LiveUpdate"] = syncs
+	d.run(syncs.Run)
 }

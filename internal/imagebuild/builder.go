@@ -53,6 +53,8 @@ type Product struct {
 	Ref imageref.Ref
 	// Delivered means that the build has itself brought the image to the cluster.
 	Delivered bool
+	// Supervised means that it starts its program through joust's agent.
+	Supervised bool
 }
 
 // Job is one step that needs an image.
@@ -139,7 +141,7 @@ func (b *Builder) Build(ctx context.Context, step controller.Step, subject Subje
 	var outcome controller.Outcome
 	recipe, err := plan(ctx, job)
 	if err == nil {
-		outcome, err = b.update(ctx, job, recipe, img)
+		outcome, err = b.update(ctx, job, b.withAgent(job, recipe), img)
 	}
 	if err != nil {
 		return Result{}, img.paced(AsOutage(err, job.Engine))
@@ -241,7 +243,7 @@ func (b *Builder) publish(name string, built *record) {
 	store.SetStatus(b.env.Store, imageMap, func(o *tiltv1.ImageMap) {
 		o.Status = tiltv1.ImageMapStatus{
 			Image: built.Cluster.String(), ImageFromCluster: built.Cluster.String(), ImageFromLocal: built.Local.String(),
-			BuildStartTime: &metav1.MicroTime{Time: built.Started},
+			BuildStartTime: &metav1.MicroTime{Time: built.Started}, Supervised: built.Product.Supervised,
 		}
 	})
 }

@@ -24,6 +24,8 @@ type Image struct {
 	InEnv    bool
 	// Command and Args replace those of the image's containers unless nil.
 	Command, Args *[]string
+	// Wrapper goes before the command of a container that sets one, as it does in the image's entrypoint.
+	Wrapper []string
 }
 
 // InjectImages rewrites objects in place to run images. An image that no object uses is an error.
@@ -44,6 +46,7 @@ func InjectImages(objects []*Object, images []Image, locators []Locator) error {
 				s.set(images[i].Ref)
 				setList(s.container, "command", images[i].Command)
 				setList(s.container, "args", images[i].Args)
+				wrapCommand(s.container, images[i].Wrapper)
 			}
 		}
 		// Built tags never change, and may exist only on the node.
@@ -59,6 +62,13 @@ func InjectImages(objects []*Object, images []Image, locators []Locator) error {
 		return fmt.Errorf("the image %s is not used in this YAML", images[i].Selector.Ref)
 	}
 	return nil
+}
+
+func wrapCommand(container fields, wrapper []string) {
+	if command, _ := container["command"].([]any); len(command) > 0 && len(wrapper) > 0 {
+		setList(container, "command", &wrapper)
+		container["command"] = append(container["command"].([]any), command...)
+	}
 }
 
 func setList(container fields, key string, values *[]string) {

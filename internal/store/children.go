@@ -9,9 +9,6 @@ import (
 	"github.com/joust-dev/joust/pkg/apis"
 )
 
-// AnnotationPlaceholder marks a default that a controller has supplied. Any owner may take its name over.
-const AnnotationPlaceholder = "joust.dev/placeholder"
-
 // TakenError says that a child's name is held by an object that the owner does not own.
 type TakenError struct{ Holder apis.Object }
 
@@ -36,7 +33,7 @@ func (tx *Tx) PutChild(owner, child apis.Object) error {
 		return notFound(ownerRef)
 	}
 	old := tx.Object(ref.Kind, ref.Key)
-	if old != nil && !metav1.IsControlledBy(old, owner) && old.GetAnnotations()[AnnotationPlaceholder] == "" {
+	if old != nil && !metav1.IsControlledBy(old, owner) {
 		return &TakenError{Holder: old}
 	}
 	if old != child {

@@ -80,7 +80,7 @@ func (c *Controller) supplyDefault(tx *store.Tx) error {
 	}
 	connection := &tiltv1.KubernetesClusterConnection{Context: c.env.KubeContext, Namespace: c.env.Namespace}
 	return tx.Put(&tiltv1.Cluster{
-		ObjectMeta: metav1.ObjectMeta{Name: tiltv1.ClusterNameDefault, Annotations: map[string]string{store.AnnotationPlaceholder: "true"}},
+		ObjectMeta: metav1.ObjectMeta{Name: tiltv1.ClusterNameDefault},
 		Spec:       tiltv1.ClusterSpec{Connection: &tiltv1.ClusterConnection{Kubernetes: connection}},
 	})
 }

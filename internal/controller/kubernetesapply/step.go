@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/joust-dev/joust/internal/agent"
 	"github.com/joust-dev/joust/internal/controller"
 	"github.com/joust-dev/joust/internal/driver/kube"
 	"github.com/joust-dev/joust/internal/imagebuild"
@@ -231,6 +232,9 @@ func imagesOf(r store.Reader, apply *tiltv1.KubernetesApply) ([]manifest.Image, 
 		}
 		if spec.OverrideArgs != nil {
 			image.Args = &spec.OverrideArgs.Args
+		}
+		if imageMap.Status.Supervised {
+			image.Wrapper = agent.Supervised(nil)
 		}
 		images = append(images, image)
 	}

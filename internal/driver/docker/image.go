@@ -18,6 +18,8 @@ type Image struct {
 	OS, Arch string
 	Size     int64
 	Labels   map[string]string
+	// Entrypoint, Cmd and OnBuild are as the Dockerfile left them.
+	Entrypoint, Cmd, OnBuild []string
 	// Used is when it was last built or tagged.
 	Used time.Time
 }
@@ -28,7 +30,7 @@ func (c *Client) Image(ctx context.Context, name string) (Image, error) {
 		found, err := api.ImageInspect(ctx, name)
 		image := Image{ID: found.ID, Tags: found.RepoTags, OS: found.Os, Arch: found.Architecture, Size: found.Size, Used: parseTime(found.Created)}
 		if found.Config != nil {
-			image.Labels = found.Config.Labels
+			image.Labels, image.Entrypoint, image.Cmd, image.OnBuild = found.Config.Labels, found.Config.Entrypoint, found.Config.Cmd, found.Config.OnBuild
 		}
 		if found.Metadata.LastTagTime.After(image.Used) {
 			image.Used = found.Metadata.LastTagTime

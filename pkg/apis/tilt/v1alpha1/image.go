@@ -50,6 +50,8 @@ type ImageMapStatus struct {
 	// ImageFromCluster is the reference that works in the cluster.
 	ImageFromCluster string            `json:"imageFromCluster,omitempty"`
 	BuildStartTime   *metav1.MicroTime `json:"buildStartTime,omitempty"`
+	// Supervised means that the image starts its program through joust's agent, which can restart it.
+	Supervised bool `json:"supervised,omitempty"`
 }
 
 // DockerImage is an image that is built from a Dockerfile.
