@@ -65,3 +65,21 @@ func TestContentTag(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestIsBuildOf(t *testing.T) {
+	const tag = "tilt-0123456789abcdef"
+	ref := Ref{Name: "a.test/team/web"}
+	for name, want := range map[string]bool{
+		"a.test/team/web:" + tag:                true,
+		"localhost:5000/a.test_team_web:" + tag: true,
+		"b.test/all:web-" + tag:                 true,
+		"b.test/all:api-" + tag:                 false,
+		"web:" + tag:                            false,
+		"a.test/team/web:tilt-build-1":          false,
+		"a.test/team/web:v1":                    false,
+	} {
+		if built, err := Parse(name); err != nil || IsBuildOf(built, ref) != want {
+			t.Errorf("%s: want %v (%v)", name, want, err)
+		}
+	}
+}

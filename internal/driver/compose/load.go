@@ -18,6 +18,8 @@ import (
 	"github.com/compose-spec/compose-go/v2/loader"
 	"github.com/compose-spec/compose-go/v2/types"
 	"github.com/sirupsen/logrus"
+
+	"github.com/joust-dev/joust/internal/usererr"
 )
 
 // Loader reads projects as Compose will.
@@ -60,7 +62,7 @@ func (l Loader) Load(ctx context.Context, p Project) (*types.Project, error) {
 		o.SkipResolveEnvironment = true // until the env files have been noted
 	})
 	if err != nil {
-		return nil, err
+		return nil, explainLoad(err, details.ConfigFiles)
 	}
 	for _, name := range slices.Sorted(maps.Keys(project.Services)) {
 		for _, file := range project.Services[name].EnvFiles {
@@ -70,6 +72,22 @@ func (l Loader) Load(ctx context.Context, p Project) (*types.Project, error) {
 		}
 	}
 	return project.WithServicesEnvironmentResolved(true)
+}
+
+// explainLoad names the files where the library does not.
+func explainLoad(err error, files []types.ConfigFile) error {
+	var names []string
+	for _, file := range files {
+		if strings.Contains(err.Error(), file.Filename) {
+			return err
+		}
+		names = append(names, file.Filename)
+	}
+	failure := &usererr.Error{What: strings.Join(names, " with "), Cause: err}
+	if strings.Contains(err.Error(), "top-level object must be a mapping") {
+		failure.Next = "Compose does not accept an empty document: look for a stray `---`."
+	}
+	return failure
 }
 
 // environment is what the project's variables expand from.
