@@ -18,8 +18,14 @@ import (
 type Terminal struct {
 	project *Project
 	dir     string
-	screen  string // as last captured
 }
+
+// tmuxConfig lets programs set the clipboard, so that a test can see whether one has.
+const tmuxConfig = `set -g status off
+set -g set-clipboard on
+set -g default-terminal tmux-256color
+set -g history-limit 100000
+`
 
 // paneScript records the terminal's modes and the program's process id, and stays to show how it ended.
 const paneScript = `dir=$1; shift
@@ -47,7 +53,7 @@ func (p *Project) TerminalWith(width, height int, command ...string) *Terminal {
 	term := &Terminal{project: p, dir: dir}
 	script, config := filepath.Join(dir, "pane.sh"), filepath.Join(dir, "tmux.conf")
 	p.must(os.WriteFile(script, []byte(paneScript), 0o600))
-	p.must(os.WriteFile(config, []byte("set -g status off\nset -g set-clipboard on\nset -g default-terminal tmux-256color\n"), 0o600))
+	p.must(os.WriteFile(config, []byte(tmuxConfig), 0o600))
 	term.Tmux(append([]string{"-f", config, "new-session", "-d", "-x", strconv.Itoa(width), "-y", strconv.Itoa(height),
 		"sh", script, dir}, command...)...)
 	p.T.Cleanup(func() {
@@ -88,10 +94,7 @@ func (term *Terminal) Signal(signal os.Signal) {
 }
 
 // Screen returns the text on screen.
-func (term *Terminal) Screen() string {
-	term.screen = term.Tmux("capture-pane", "-p")
-	return term.screen
-}
+func (term *Terminal) Screen() string { return term.Tmux("capture-pane", "-p") }
 
 // StyledScreen returns it with the escape sequences of its colours.
 func (term *Terminal) StyledScreen() string { return term.Tmux("capture-pane", "-p", "-e") }
@@ -124,29 +127,29 @@ func (term *Terminal) Type(text string) *Terminal {
 	return term
 }
 
-// Click presses the left button on some text of the screen that the last Await saw.
+// Click presses the left button on some text that stays where it is.
 func (term *Terminal) Click(text string) *Terminal {
 	term.project.T.Helper()
 	at := term.locate(text)
 	return term.Type("\x1b[<0;" + at + "M\x1b[<0;" + at + "m")
 }
 
-// WheelUp turns the wheel one notch over some text of the screen that the last Await saw.
+// WheelUp turns the wheel one notch over some text that stays where it is.
 func (term *Terminal) WheelUp(text string) *Terminal {
 	term.project.T.Helper()
 	return term.Type("\x1b[<64;" + term.locate(text) + "M")
 }
 
-// locate returns "COLUMN;ROW" of text, which must have no wide character to its left.
+// locate waits for text, which must have no wide character to its left, and returns its "COLUMN;ROW".
 func (term *Terminal) locate(text string) string {
 	term.project.T.Helper()
-	for y, row := range strings.Split(term.screen, "\n") {
-		if before, _, found := strings.Cut(row, text); found {
-			return fmt.Sprintf("%d;%d", len([]rune(before))+1, y+1)
-		}
-	}
-	term.project.T.Fatalf("%q is not on screen", text)
-	return ""
+	var before string
+	Eventually(term.project.T, strconv.Quote(text)+" on screen", func() (found bool) {
+		before, _, found = strings.Cut(term.Screen(), text)
+		return found
+	})
+	rows := strings.Split(before, "\n")
+	return fmt.Sprintf("%d;%d", len([]rune(rows[len(rows)-1]))+1, len(rows))
 }
 
 // AwaitRestored waits until the program has ended and the terminal is as it was before.

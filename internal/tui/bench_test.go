@@ -19,22 +19,27 @@ import (
 
 // A probe is a screen that counts frames and reports the selected row of each.
 type probe struct {
-	countingScreen
+	tcell.Screen
+	shown    chan struct{}
 	ui       *ui
 	frames   atomic.Int64
 	selected atomic.Int64
 }
 
 func (p *probe) Show() {
+	p.Screen.Show()
 	p.frames.Add(1)
 	p.selected.Store(int64(p.ui.table.index))
-	p.countingScreen.Show()
+	select {
+	case p.shown <- struct{}{}:
+	default:
+	}
 }
 
 // runLive runs the whole UI, event loop included, on 300 resources at 160x50.
 func runLive(b *testing.B, store *logs.Store, grep *regexp.Regexp) (*probe, tcell.SimulationScreen) {
 	sim := newSimulation(b, 160, 50)
-	p := &probe{countingScreen: countingScreen{Screen: sim, shown: make(chan struct{}, 1)}}
+	p := &probe{Screen: sim, shown: make(chan struct{}, 1)}
 	p.ui = newUI(context.Background(), p, darkTheme(), Options{Level: logs.Info})
 	p.ui.log.grep = grep
 	var running sync.WaitGroup

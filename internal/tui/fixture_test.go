@@ -190,7 +190,7 @@ func shop() *view.State {
 	crashing.Events = []tiltv1.PodEvent{{Time: metav1.Time(ago(70)), Type: "Warning", Reason: "BackOff", Message: "Back-off restarting failed container"}}
 	worker.Health, worker.Pods, worker.Status.CurrentPods = view.HealthError, []tiltv1.Pod{crashing}, []string{crashing.Name}
 	worker.Status.Runtime, worker.Status.ReadyReplicas, worker.Status.Restarts = tiltv1.RuntimeStatusError, 0, 4
-	worker.Status.Failure = &joustv1.Failure{Stage: joustv1.StageRuntime, Message: "container worker exited with code 1"}
+	worker.Status.Failure = &joustv1.Failure{Stage: joustv1.StageRuntime, Message: "container worker exited with code 1", SpanID: "worker"}
 
 	web := healthy("web", "frontend")
 	web.Health, web.Status.Update = view.HealthUpdating, tiltv1.UpdateStatusInProgress

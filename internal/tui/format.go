@@ -2,6 +2,7 @@ package tui
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -64,6 +65,15 @@ func (u *ui) age(start time.Time) string {
 
 // timeOfDay shows t in the zone of the UI's clock.
 func (u *ui) timeOfDay(t time.Time) string { return t.In(u.now.Location()).Format(time.TimeOnly) }
+
+// shortPaths drops the project's folder from the paths in text.
+func (u *ui) shortPaths(text string) string {
+	dir, _ := filepath.Split(u.state.Project.Tiltfile)
+	if len(dir) < 2 {
+		return text
+	}
+	return strings.ReplaceAll(text, dir, "")
+}
 
 func shortURL(url string) string { return strings.TrimSuffix(strings.TrimPrefix(url, "http://"), "/") }
 

@@ -31,7 +31,7 @@ func TestGoldenScreens(t *testing.T) {
 				s.write("db", logs.Info, "database system is ready to accept connections")
 				s.write("api", logs.Info, "listening on :8080\n"+`{"level":"info","msg":"request","path":"/cart","status":200,"ms":3}`)
 				s.write("api", logs.Warn, `{"level":"warn","msg":"slow query","sql":"SELECT * FROM carts JOIN items USING (cart_id) WHERE owner = $1","ms":840}`)
-				s.write("worker", logs.Error, "panic: no such queue: 注文\n\tmain.go:41")
+				s.write("worker", logs.Info, "queues:\tmail\tbilling\npanic: no such queue: 注文")
 				s.write("web", logs.Info, "\x1b[32mvite\x1b[0m building for production...")
 				s.draw()
 				s.press(keys)

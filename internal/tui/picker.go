@@ -28,7 +28,7 @@ func (u *ui) pick(title string, choices []choice) *picker {
 	return p
 }
 
-// narrow keeps the choices that hold every typed word, those with a whole-word match first.
+// narrow keeps the choices that hold every typed word. Those that end with the last word, as a name does, come first.
 func (p *picker) narrow() {
 	words := strings.Fields(strings.ToLower(p.field.GetText()))
 	var whole, partial []choice
@@ -36,13 +36,17 @@ func (p *picker) narrow() {
 		text := strings.ToLower(c.label + " " + c.detail)
 		switch {
 		case slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) }):
-		case len(words) > 0 && slices.Contains(strings.Fields(text), words[len(words)-1]):
+		case len(words) > 0 && endsWithWord(c.label, words[len(words)-1]):
 			whole = append(whole, c)
 		default:
 			partial = append(partial, c)
 		}
 	}
 	p.shown, p.index = append(whole, partial...), 0
+}
+
+func endsWithWord(label, word string) bool {
+	return strings.EqualFold(label[strings.LastIndexAny(label, " /")+1:], word)
 }
 
 func (p *picker) move(rows int) { p.index = max(0, min(p.index+rows, len(p.shown)-1)) }

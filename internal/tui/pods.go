@@ -13,7 +13,8 @@ import (
 	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
 )
 
-const recentEvents = 5
+// These are how many of its latest events a pod shows.
+const eventsOfHealthyPod, eventsOfTroubledPod = 2, 6
 
 // podList writes the rows of the pods tab.
 type podList struct {
@@ -98,12 +99,17 @@ func (l podList) addPod(r *view.Resource, pod tiltv1.Pod) {
 	for _, problem := range pod.Errors {
 		l.doc.addText(span{"    ", t.text}, problem, t.bad)
 	}
-	for _, event := range pod.Events[max(0, len(pod.Events)-recentEvents):] {
-		style := t.faint
+	shown := eventsOfTroubledPod
+	if health == view.HealthOK {
+		shown = eventsOfHealthyPod
+	}
+	for _, event := range pod.Events[max(0, len(pod.Events)-shown):] {
+		age, text := span{fmt.Sprintf("    %-4s ", l.age(event.Time.Time)), t.faint}, event.Reason+": "+event.Message
 		if event.Type == "Warning" {
-			style = t.busy
+			l.doc.addText(age, text, t.busy)
+		} else {
+			l.doc.add(age, span{text, t.faint})
 		}
-		l.doc.addText(span{fmt.Sprintf("    %-4s ", l.age(event.Time.Time)), t.faint}, event.Reason+": "+event.Message, style)
 	}
 }
 

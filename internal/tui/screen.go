@@ -6,8 +6,8 @@ import (
 	"github.com/joust-dev/joust/internal/termtext"
 )
 
-// frameScreen gathers a frame and passes on only the cells that have changed.
-// Without it, tview's clearing makes tcell send every character again on each draw.
+// frameScreen gathers a frame and gives tcell each cell once, so that it sends only those that
+// have changed. Left to itself, tview clears tcell's buffer, and every character is sent on each draw.
 type frameScreen struct {
 	tcell.Screen
 	width, height int
@@ -81,9 +81,8 @@ func (s *frameScreen) SetContent(x, y int, primary rune, combining []rune, style
 
 func (s *frameScreen) Show() {
 	for i, c := range s.cells {
-		x, y := i%s.width, i/s.width
-		if text, style, _ := s.Get(x, y); c.text != "" && (text != c.text || style != c.style) {
-			s.Screen.Put(x, y, c.text, c.style)
+		if c.text != "" {
+			s.Screen.Put(i%s.width, i/s.width, c.text, c.style)
 		}
 	}
 	s.Screen.Show()

@@ -13,8 +13,6 @@ import (
 )
 
 const (
-	// causeRows is how many rows a failure's cause may take under its resource.
-	causeRows   = 2
 	causeIndent = 5
 	wideScreen  = 110
 )
@@ -26,7 +24,7 @@ func (t *table) columns(width int) columns {
 	name := max(t.nameWidth, len("All resources")) + 5
 	switch {
 	case width >= wideScreen:
-		return columns{min(name+2, 40), 20, 20, 7, 10, 8}
+		return columns{min(name, 40), 16, 18, 7, 10, 8}
 	case width >= 72:
 		return columns{min(name, width/4+4), 12, 11, 6, 3, 7}
 	}
@@ -90,35 +88,6 @@ func (u *ui) rowHeight(index, width int) int {
 	return 1 + len(u.causeLines(u.table.rows[index], width))
 }
 
-// causeLines say why a resource fails. A folded group speaks for its first failing member.
-func (u *ui) causeLines(r row, width int) []line {
-	at := slices.IndexFunc(r.resources[:min(len(r.resources), 1)], failing)
-	if r.kind == groupRow && u.table.folded[r.group] {
-		at = slices.IndexFunc(r.resources, failing)
-	} else if r.kind != resourceRow {
-		return nil
-	}
-	if at < 0 {
-		return nil
-	}
-	text := cause(r.resources[at])
-	if r.kind == groupRow {
-		text = r.resources[at].Name + ": " + text
-	}
-	rows := line{{text, u.theme.bad}}.wrapWords(width-causeIndent-1, causeRows+1)
-	if len(rows) > causeRows {
-		rows[causeRows-1] = append(rows[causeRows-1], rows[causeRows]...) // drawing cuts it short
-	}
-	return rows[:min(len(rows), causeRows)]
-}
-
-// cause is a failure's message as one line.
-func cause(r *view.Resource) string {
-	const limit = 1000
-	message := r.Status.Failure.Message
-	return strings.Join(strings.Fields(message[:min(len(message), limit)]), " ")
-}
-
 // drawOutOfSight fills the table's last row when there are more than fit: with a failure among them, if any.
 func (u *ui) drawOutOfSight(c canvas, top, end int) {
 	rows, t := u.table.rows, u.theme
@@ -134,7 +103,8 @@ func (u *ui) drawOutOfSight(c canvas, top, end int) {
 	if len(hidden) > 1 {
 		x = c.sub(0, 0, x, 1).printRight(0, span{fmt.Sprintf(" +%d failing ", len(hidden)-1), t.bad})
 	}
-	c.sub(0, 0, x, 1).print(1, 0, span{"✗ " + hidden[0].Name + "  ", t.bad.Bold(true)}, span{cause(hidden[0]), t.bad})
+	headline, detail := u.cause(hidden[0])
+	c.sub(0, 0, x, 1).print(1, 0, span{"✗ " + hidden[0].Name + "  ", t.bad.Bold(true)}, span{headline, t.bad}, span{"  " + detail, t.text})
 	u.onClick(c, func() { u.goTo(hidden[0]) })
 }
 
@@ -202,7 +172,7 @@ func (u *ui) drawResource(cells [7]canvas, r *view.Resource, wide bool) {
 	}
 	if status.Current != nil {
 		cells[5].print(0, 0, span{u.since(status.Current.StartedAt.Time), t.accent})
-	} else if len(status.History) > 0 {
+	} else if len(status.History) > 0 && status.Update != tiltv1.UpdateStatusNotApplicable {
 		last := status.History[0]
 		cells[5].print(0, 0, span{took(last.FinishedAt.Sub(last.StartedAt.Time)), t.faint})
 	}
@@ -274,6 +244,9 @@ func (u *ui) runtimeCell(r *view.Resource, wide bool) span {
 	case tiltv1.RuntimeStatusError:
 		cell = span{"error", t.bad}
 	case tiltv1.RuntimeStatusPending:
+		if r.Status.LastDeployTime.IsZero() && r.Status.Replicas == 0 {
+			return span{"–", t.faint} // nothing has been asked to run yet
+		}
 		cell = span{"pending", t.busy}
 	default:
 		return span{"–", t.faint}

@@ -130,12 +130,15 @@ func askBackground() string {
 		return ""
 	}
 	var answer []byte
-	for deadline := time.Now().Add(300 * time.Millisecond); time.Now().Before(deadline); {
+	// What has arrived is read even after the deadline, as half an answer would be taken for keys.
+	for deadline := time.Now().Add(300 * time.Millisecond); len(answer) < 256; {
 		var ready unix.FdSet
 		ready.Set(unix.Stdin)
 		timeout := unix.NsecToTimeval(max(0, time.Until(deadline).Nanoseconds()))
-		if n, err := unix.Select(unix.Stdin+1, &ready, nil, nil, &timeout); err != nil || n == 0 {
+		if n, err := unix.Select(unix.Stdin+1, &ready, nil, nil, &timeout); errors.Is(err, unix.EINTR) {
 			continue
+		} else if err != nil || n == 0 {
+			break
 		}
 		var one [1]byte // a byte at a time leaves later keys for the screen
 		if n, err := unix.Read(unix.Stdin, one[:]); err != nil || n == 0 {

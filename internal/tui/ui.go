@@ -12,6 +12,7 @@ import (
 
 	"github.com/joust-dev/joust/internal/logs"
 	"github.com/joust-dev/joust/internal/view"
+	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
 )
 
 const (
@@ -69,6 +70,7 @@ type ui struct {
 	now     time.Time
 	wish    wish
 	targets []target
+	quoted  map[*joustv1.Failure]string // saves looking for last words twice
 }
 
 // A target is a part of the screen that answers the mouse.
@@ -132,7 +134,7 @@ func (u *ui) selectionChanged() {
 
 func (u *ui) showTab(t tab) {
 	if t = (t + tabCount) % tabCount; t != u.tab {
-		u.tab, u.pager = t, pager{}
+		u.tab, u.pager, u.object = t, pager{}, objectPane{}
 	}
 }
 
@@ -167,7 +169,7 @@ func (u *ui) onWheel(area canvas, wheel func(rows int)) {
 
 // Draw implements tview.Primitive.
 func (u *ui) Draw(tcell.Screen) {
-	u.now, u.targets = u.clock(), u.targets[:0]
+	u.now, u.targets, u.quoted = u.clock(), u.targets[:0], map[*joustv1.Failure]string{}
 	u.wish = wish{after: u.now.Truncate(time.Minute).Add(time.Minute).Sub(u.now)}
 	defer u.publishWish()
 	u.screen.HideCursor()

@@ -1,6 +1,8 @@
 package tui
 
 import (
+	"bytes"
+	"io"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -10,6 +12,7 @@ import (
 	"github.com/gdamore/tcell/v2"
 
 	"github.com/joust-dev/joust/internal/logs"
+	"github.com/joust-dev/joust/internal/termtext"
 	"github.com/joust-dev/joust/internal/view"
 )
 
@@ -64,37 +67,46 @@ func TestAnyKeysAtAnySize(t *testing.T) {
 	}
 }
 
-// countingScreen counts the cells and frames that reach the terminal.
-type countingScreen struct {
-	tcell.Screen
-	cells int
-	shown chan struct{}
+// recordingTTY is a terminal of 160x50 that types nothing and keeps what it is sent.
+type recordingTTY struct {
+	bytes.Buffer
+	drained chan struct{}
 }
 
-func (s *countingScreen) Put(x, y int, text string, style tcell.Style) (string, int) {
-	s.cells++
-	return s.Screen.Put(x, y, text, style)
-}
-
-func (s *countingScreen) Show() {
-	s.Screen.Show()
-	select {
-	case s.shown <- struct{}{}:
-	default:
-	}
+func (r *recordingTTY) Read([]byte) (int, error) { <-r.drained; return 0, io.EOF }
+func (r *recordingTTY) Drain() error             { close(r.drained); return nil }
+func (r *recordingTTY) Start() error             { return nil }
+func (r *recordingTTY) Stop() error              { return nil }
+func (r *recordingTTY) Close() error             { return nil }
+func (r *recordingTTY) NotifyResize(func())      {}
+func (r *recordingTTY) WindowSize() (tcell.WindowSize, error) {
+	return tcell.WindowSize{Width: 160, Height: 50}, nil
 }
 
 func TestIdleDrawsOnlyTheClock(t *testing.T) {
+	t.Setenv("LC_ALL", "C.UTF-8")
+	t.Setenv("TERM", "xterm-256color")
+	tty := &recordingTTY{drained: make(chan struct{})}
+	screen, err := tcell.NewTerminfoScreenFromTty(tty)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := screen.Init(); err != nil {
+		t.Fatal(err)
+	}
+	defer screen.Fini()
 	s := newStage(t, 160, 50, crowd(300))
+	s.screen.Screen = screen
 	s.write("service-001", logs.Info, numbered(1, 100))
 	s.draw()
 	if s.wish.after != time.Minute {
 		t.Errorf("the next draw is due in %v, not at the next minute", s.wish.after)
 	}
-	counter := &countingScreen{Screen: s.sim}
-	s.screen.Screen, s.clock = counter, func() time.Time { return noon.Add(time.Minute) }
-	if s.want("12:01"); counter.cells != 1 {
-		t.Errorf("a minute changed %d cells, not just the clock's last digit", counter.cells)
+	tty.Reset()
+	s.clock = func() time.Time { return noon.Add(time.Minute) }
+	s.draw()
+	if sent := termtext.Plain(strings.ReplaceAll(tty.String(), "\r", "")); sent != "1" {
+		t.Errorf("a minute later it sent %q, not just the clock's last digit", sent)
 	}
 }
 

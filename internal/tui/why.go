@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -61,6 +60,7 @@ func (e explanation) addPresent(r *view.Resource) {
 		e.fact("Now", "updating", t.accent)
 	case status.Failure != nil:
 		e.fact("Failing", status.Failure.Message, t.bad)
+		e.fact("Last words", e.lastWords(r), t.text)
 	case status.Runtime == tiltv1.RuntimeStatusPending && status.Waiting == nil:
 		e.fact("Now", cmp.Or(status.RuntimeMessage, "starting"), t.busy)
 	case r.Health == view.HealthIdle:
@@ -104,15 +104,11 @@ func reasons(change joustv1.Change) string {
 }
 
 func (e explanation) addChange(change joustv1.Change) {
-	dir := filepath.Dir(e.state.Project.Tiltfile) + string(filepath.Separator)
-	var files []string
-	for _, file := range change.Files {
-		files = append(files, strings.TrimPrefix(file, dir))
-	}
+	files := slices.Clone(change.Files)
 	if more := int(change.FileCount) - len(files); more > 0 {
 		files = append(files, fmt.Sprintf("and %d more", more))
 	}
-	e.fact("Files", strings.Join(files, ", "), e.theme.text)
+	e.fact("Files", e.shortPaths(strings.Join(files, ", ")), e.theme.text)
 	e.fact("Changed", strings.Join(change.Details, ", "), e.theme.text)
 }
 

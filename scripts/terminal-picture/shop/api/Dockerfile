@@ -1,0 +1,3 @@
+FROM busybox
+COPY serve.sh /
+CMD ["sh", "/serve.sh"]

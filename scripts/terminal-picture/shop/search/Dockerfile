@@ -1,0 +1,3 @@
+FROM busybox
+COPY build.sh /
+RUN sh build.sh
