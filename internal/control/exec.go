@@ -41,6 +41,9 @@ func (b *Backend) ExecCommand(_ context.Context, req view.ExecRequest) (*view.Co
 	if err != nil {
 		return nil, err
 	}
+	if cmd := store.Get[tiltv1.Cmd](b.env.Store, container.ID); cmd != nil { // a replica that is a process
+		return b.hostCommand(cmd.Spec, req), nil
+	}
 	if len(req.Args) == 0 {
 		req.Args = containerShell
 	}

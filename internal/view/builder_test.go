@@ -76,6 +76,34 @@ func TestStateJoinsTheObjectsOfEachResource(t *testing.T) {
 	}
 }
 
+func TestContainersAndProcessesShowAsPods(t *testing.T) {
+	r := describeResource(resource("api", joustv1.ResourceWorkload, 0), []apis.Object{
+		&tiltv1.DockerComposeService{Status: tiltv1.DockerComposeServiceStatus{Replicas: []tiltv1.DockerComposeReplica{
+			{ID: "c0ffee", Name: "compose-1", State: tiltv1.DockerContainerState{Status: "running", Running: true, HealthStatus: "starting"}},
+		}}},
+		&joustv1.Workload{
+			ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{joustv1.AnnotationTags: `{"team":"pay","tier":1}`}},
+			Status: joustv1.WorkloadStatus{Replicas: []joustv1.WorkloadReplica{
+				{Name: "process-1", State: "Running", Ready: true}, {Name: "in-cluster", Pod: "in-cluster"},
+			}},
+		},
+		&tiltv1.Cmd{
+			ObjectMeta: metav1.ObjectMeta{Name: "process-1-app", Annotations: map[string]string{tiltv1.AnnotationPod: "process-1"}},
+			Status:     tiltv1.CmdStatus{Running: &tiltv1.CmdStateRunning{}},
+		},
+	})
+	var got []string
+	for _, pod := range r.Pods {
+		got = append(got, fmt.Sprint(pod.Name, " ", pod.Status, " ", pod.Containers[0].ID, " ", pod.Containers[0].Ready))
+	}
+	if diff := cmp.Diff([]string{"compose-1 starting c0ffee false", "process-1 Running process-1-app true"}, got); diff != "" {
+		t.Error(diff)
+	}
+	if diff := cmp.Diff(map[string]string{"team": "pay", "tier": "1"}, r.Tags); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestUnchangedResourcesKeepTheirPointers(t *testing.T) {
 	// The second count is more writes than the store remembers.
 	for _, writes := range []int{1, 3000} {

@@ -7,19 +7,18 @@ import (
 	"slices"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/joust-dev/joust/pkg/apis"
 	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
 	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
 )
 
-// partKinds are the kinds that feed the view. Each has a case in describeResource or describeDaemon.
+// partKinds are the kinds that feed the view. partOf says where each of their objects goes.
 func partKinds() []*apis.Kind {
 	return []*apis.Kind{
 		apis.KindFor[joustv1.Resource](), apis.KindFor[tiltv1.Tiltfile](), apis.KindFor[tiltv1.Cluster](),
 		apis.KindFor[tiltv1.UIButton](), apis.KindFor[tiltv1.FileWatch](), apis.KindFor[tiltv1.KubernetesDiscovery](),
 		apis.KindFor[tiltv1.PortForward](), apis.KindFor[tiltv1.PodLogStream](), apis.KindFor[tiltv1.DockerComposeService](),
+		apis.KindFor[joustv1.Workload](), apis.KindFor[tiltv1.Cmd](),
 	}
 }
 
@@ -46,6 +45,8 @@ func partOf(obj apis.Object) (resource string, ok bool) {
 		return resource, resource != "" && obj.Status.Error != ""
 	case *tiltv1.PodLogStream:
 		return resource, resource != "" && obj.Status.Error != ""
+	case *tiltv1.Cmd:
+		return resource, resource != "" && obj.Annotations[tiltv1.AnnotationPod] != ""
 	case *tiltv1.PortForward:
 		return resource, resource != ""
 	}
@@ -100,7 +101,9 @@ func describeResource(source *joustv1.Resource, parts []apis.Object) *Resource {
 		case *tiltv1.PortForward:
 			r.addForwards(part)
 		case *tiltv1.DockerComposeService:
-			r.addComposeContainer(part)
+			r.addComposeService(part)
+		case *joustv1.Workload:
+			r.addWorkload(part, parts)
 		}
 	}
 	slices.SortStableFunc(r.Pods, func(a, b tiltv1.Pod) int {
@@ -129,9 +132,20 @@ func HealthOf(status *joustv1.ResourceStatus) Health {
 // addNotes takes the description and tags from obj's annotations.
 func (r *Resource) addNotes(obj apis.Object) {
 	notes := obj.GetAnnotations()
-	r.Description = cmp.Or(notes["joust.dev/description"], r.Description)
-	if tags := notes["joust.dev/tags"]; tags != "" && json.Unmarshal([]byte(tags), &r.Tags) != nil {
-		r.Warnings = append(r.Warnings, "the annotation joust.dev/tags is not a JSON object of strings")
+	r.Description = cmp.Or(notes[joustv1.AnnotationDescription], r.Description)
+	encoded := notes[joustv1.AnnotationTags]
+	if encoded == "" {
+		return
+	}
+	var tags map[string]json.RawMessage
+	if json.Unmarshal([]byte(encoded), &tags) != nil {
+		r.Warnings = append(r.Warnings, "the annotation "+joustv1.AnnotationTags+" is not a JSON object")
+	}
+	r.Tags = map[string]string{}
+	for key, value := range tags {
+		text := string(value)
+		_ = json.Unmarshal(value, &text) // a number or a bool stays as it is written
+		r.Tags[key] = text
 	}
 }
 
@@ -146,50 +160,6 @@ func (r *Resource) addForwards(forward *tiltv1.PortForward) {
 		f.Host = cmp.Or(f.Host, "localhost")
 		r.Forwards = append(r.Forwards, f)
 	}
-}
-
-// addComposeContainer shows a Compose service's container as a pod with one container.
-func (r *Resource) addComposeContainer(service *tiltv1.DockerComposeService) {
-	status := service.Status
-	for _, port := range status.PortBindings {
-		f := Forward{Host: port.HostIP, LocalPort: port.HostPort, ContainerPort: port.ContainerPort}
-		if f.Host == "" || f.Host == "0.0.0.0" || f.Host == "::" {
-			f.Host = "localhost"
-		}
-		if !slices.Contains(r.Forwards, f) {
-			r.Forwards = append(r.Forwards, f)
-		}
-	}
-	state := status.ContainerState
-	if state == nil {
-		return
-	}
-	started := metav1.Time(state.StartedAt)
-	container := tiltv1.Container{
-		Name: service.Spec.Service, ID: status.ContainerID, Restarts: r.Status.Restarts,
-		Ready: state.Running && (state.HealthStatus == "" || state.HealthStatus == "healthy"),
-	}
-	switch {
-	case state.Running:
-		container.State.Running = &tiltv1.ContainerStateRunning{StartedAt: started}
-	case state.FinishedAt.IsZero():
-		container.State.Waiting = &tiltv1.ContainerStateWaiting{Reason: state.Status}
-	default:
-		container.State.Terminated = &tiltv1.ContainerStateTerminated{
-			ExitCode: state.ExitCode, StartedAt: started, FinishedAt: metav1.Time(state.FinishedAt), Reason: state.Status,
-		}
-	}
-	pod := tiltv1.Pod{
-		Name: cmp.Or(status.ContainerName, service.Spec.Service), CreatedAt: started,
-		Status: cmp.Or(state.HealthStatus, state.Status), Containers: []tiltv1.Container{container},
-	}
-	if !state.Running {
-		pod.Status = state.Status
-	}
-	if state.Error != "" {
-		pod.Errors = []string{state.Error}
-	}
-	r.Pods = append(r.Pods, pod)
 }
 
 // orEmpty keeps a list from being null in JSON.

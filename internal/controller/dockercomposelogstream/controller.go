@@ -89,7 +89,10 @@ func (c *Controller) stream(ctx context.Context, obj *tiltv1.DockerComposeLogStr
 
 // read copies what is new each time that it is woken, until wake is closed.
 func (c *Controller) read(ctx context.Context, obj *tiltv1.DockerComposeLogStream, engine *docker.Client, container docker.Container, wake <-chan struct{}) {
-	info := logs.SpanInfo{ID: controller.SpanID(obj) + ":" + container.ID[:min(12, len(container.ID))], Resource: controller.ResourceOf(obj), Container: container.Name}
+	info := logs.SpanInfo{
+		ID: controller.SpanID(obj) + ":" + container.ID[:min(12, len(container.ID))], Resource: controller.ResourceOf(obj),
+		Pod: container.Name, Container: container.Name,
+	}
 	if number := container.Labels["com.docker.compose.container-number"]; number != "1" {
 		info.Prefix = "[" + number + "] "
 	}
