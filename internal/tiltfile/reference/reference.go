@@ -15,6 +15,8 @@ import (
 
 const joustOnly = "Not in Tilt."
 
+const notice = "<!-- Generated from the builtins by `go generate ./internal/tiltfile/reference`. Do not edit. -->\n\n"
+
 // Names lists every builtin.
 func Names() (names []string) {
 	for _, b := range builtins.All() {
@@ -54,11 +56,10 @@ func Text(name string) (string, error) {
 
 // Pages returns the Markdown files by name.
 func Pages() map[string]string {
-	const notice = "<!-- Generated from the builtins by `go generate ./internal/tiltfile/reference`. Do not edit. -->\n\n"
 	pages := map[string]string{}
 	var index strings.Builder
 	index.WriteString(notice + "# Tiltfile reference\n\n`joust docs NAME` prints one entry. An optional argument given as `None` counts as omitted. " +
-		"[Tiltfiles](../tiltfile.md) covers the language.\n\n| Page | Builtins |\n| --- | --- |\n")
+		"[Tiltfiles](../tiltfile.md) covers the language, and [Commands](cli.md) the CLI.\n\n| Page | Builtins |\n| --- | --- |\n")
 	for _, family := range builtins.Families() {
 		var page strings.Builder
 		var names []string

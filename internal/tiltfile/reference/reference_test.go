@@ -38,7 +38,9 @@ func TestPagesAreCurrent(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		got[entry.Name()] = strings.ReplaceAll(string(text), "\r\n", "\n")
+		if page := strings.ReplaceAll(string(text), "\r\n", "\n"); strings.HasPrefix(page, notice) {
+			got[entry.Name()] = page
+		}
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("docs/reference is stale; run `go generate ./internal/tiltfile/reference`:\n%s", diff)
