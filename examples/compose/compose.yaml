@@ -6,7 +6,7 @@ services:
     depends_on:
       quotes: {condition: service_healthy}
 
-  # The site passes /quote on to this service.
+  # The site fetches its quote from here as it starts.
   quotes:
     image: busybox
     init: true

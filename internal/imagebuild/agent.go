@@ -69,12 +69,12 @@ func addAgent(ctx context.Context, job *Job, id string, supervised bool) (string
 	if err != nil {
 		return "", err
 	}
-	// A Dockerfile cannot name an image by its ID.
-	base := job.Ref.WithTag("joust-base-" + Digest(id, os.Getpid())[:16]).String()
+	// A Dockerfile cannot name an image by its ID. The name is left for pruning: removing it
+	// would delete the image under another daemon that has just built the same one.
+	base := job.Ref.WithTag(imageref.ContentTag(id)).String()
 	if err := job.Engine.Tag(ctx, id, base); err != nil {
 		return "", err
 	}
-	defer func() { _, _ = job.Engine.Untag(context.WithoutCancel(ctx), base) }()
 	text := fmt.Sprintf("FROM %s\nCOPY agent %s\n", base, agent.ImagePath)
 	if supervised {
 		entrypoint, _ := json.Marshal(agent.Supervised(image.Entrypoint))

@@ -98,6 +98,11 @@ func imageTargets(index tiltfile.Index, r *joustv1.Resource) (targets []imageTar
 		}
 		targets = append(targets, target)
 	}
+	if r.Spec.Type == joustv1.ResourceCompose {
+		if spec := tiltfile.Find[tiltv1.DockerComposeService](index, r.Name).Spec; spec.Build != nil {
+			targets = append(targets, composeBuildTarget(spec))
+		}
+	}
 	// Tilt hangs the live update of a k8s_custom_deploy on an image that is never built.
 	for _, name := range r.Spec.LiveUpdates {
 		spec := tiltfile.Find[tiltv1.LiveUpdate](index, name).Spec
@@ -109,6 +114,19 @@ func imageTargets(index tiltfile.Index, r *joustv1.Resource) (targets []imageTar
 		}
 	}
 	return targets
+}
+
+// composeBuildTarget is how Tilt lists an image that Compose builds.
+func composeBuildTarget(spec tiltv1.DockerComposeServiceSpec) imageTarget {
+	selector := spec.Image
+	if selector == spec.Project.Name+"-"+spec.Service {
+		selector = spec.Project.Name + "_" + spec.Service
+	}
+	details := struct{ Service, Context string }{Service: spec.Service}
+	if paths := spec.Build.Paths; len(paths) > 0 {
+		details.Context = paths[len(paths)-1]
+	}
+	return imageTarget{ImageMapSpec: tiltv1.ImageMapSpec{Selector: selector}, BuildDetails: details, FileWatchIgnores: spec.Build.Ignores}
 }
 
 func newDeployTarget(index tiltfile.Index, r *joustv1.Resource) deployTarget {
