@@ -14,6 +14,7 @@ import (
 
 var modes = map[string]func(args []string) error{
 	"check":     func([]string) error { return nil },
+	"pause":     pause,
 	"serve":     func([]string) error { return inside.Serve(os.Stdin, os.Stdout) },
 	"supervise": supervise,
 }
