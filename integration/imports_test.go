@@ -17,7 +17,7 @@ var layers = [][]string{
 	{"cmd", "integration"},
 	{"internal/cli"},
 	{"internal/daemon"},
-	{"internal/tui", "internal/webui", "internal/apiserver", "internal/mcp", "internal/control", "internal/report", "web"},
+	{"internal/tui", "internal/webui", "internal/apiserver", "internal/mcpserver", "internal/control", "internal/report", "web"},
 	{"internal/view", "internal/controller", "internal/imagebuild", "internal/tiltfile"},
 	{"*"},
 	{"pkg"},

@@ -7,12 +7,14 @@ import (
 
 	"github.com/joust-dev/joust/internal/controller"
 	"github.com/joust-dev/joust/internal/daemon"
+	"github.com/joust-dev/joust/internal/isolate"
 	"github.com/joust-dev/joust/internal/logs"
 )
 
 func newDownCommand() *cobra.Command {
 	var load loadFlags
 	var down daemon.DownOptions
+	var isolated bool
 	cmd := &cobra.Command{
 		Use:   "down [RESOURCE...] [-- TILTFILE-ARGS]",
 		Short: "Remove what the project has deployed",
@@ -23,6 +25,12 @@ An object annotated tilt.dev/down-policy: keep stays.`,
 		Example: "  joust down\n  joust down --delete-namespaces --delete-volumes",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			options, err := load.options("down", args)
+			if !cmd.Flags().Changed("isolate") {
+				isolated = err == nil && options.Namespace == "" && isolate.Remembered(options.StateDir)
+			}
+			if err == nil && isolated {
+				err = useIsolation(&options)
+			}
 			if err != nil {
 				return err
 			}
@@ -30,6 +38,7 @@ An object annotated tilt.dev/down-policy: keep stays.`,
 		},
 	}
 	load.register(cmd)
+	cmd.Flags().BoolVar(&isolated, "isolate", false, "Remove what up --isolate deployed (default: as the last up or ci ran)")
 	cmd.Flags().BoolVar(&down.DeleteNamespaces, "delete-namespaces", false, "Also delete the Namespaces that the Tiltfile declares")
 	cmd.Flags().BoolVar(&down.DeleteVolumes, "delete-volumes", false, "Also delete the volumes of Compose projects and workloads")
 	return cmd

@@ -20,7 +20,7 @@ import (
 type daemonFlags struct {
 	address             addressFlags
 	load                loadFlags
-	fresh               bool
+	fresh, isolate      bool
 	logLevel, logSource string
 	logResources        []string
 	snapshotFile        string
@@ -34,6 +34,7 @@ func (f *daemonFlags) register(cmd *cobra.Command) {
 	f.load.register(cmd)
 	flags := cmd.Flags()
 	flags.BoolVar(&f.fresh, "fresh", false, "Build and deploy everything, whatever an earlier run has done")
+	flags.BoolVar(&f.isolate, "isolate", false, "Give this checkout its own namespace, Compose project and local ports, to run beside others")
 	flags.StringVar(&f.logLevel, "log-level", "", "Print only lines of this level or worse: warn or error")
 	flags.StringVar(&f.logSource, "log-source", "all", "Print only lines from this source: all, build or runtime")
 	flags.StringSliceVar(&f.logResources, "log-resource", nil, "Print only the lines of these resources")
@@ -52,6 +53,9 @@ func (f *daemonFlags) options(cmd *cobra.Command, args []string) (options daemon
 	options.Options, err = f.load.options(cmd.Name(), args)
 	options.Host, options.Port, options.Fresh = f.address.host, f.address.port, f.fresh
 	options.PortGiven = f.address.portGiven
+	if err == nil && f.isolate {
+		err = useIsolation(&options.Options)
+	}
 	options.SnapshotFile = f.snapshotFile
 	return options, err
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/joust-dev/joust/internal/driver/docker"
 	"github.com/joust-dev/joust/internal/driver/kube"
 	"github.com/joust-dev/joust/internal/instance"
+	"github.com/joust-dev/joust/internal/isolate"
 	"github.com/joust-dev/joust/internal/state"
 	"github.com/joust-dev/joust/internal/view"
 	"github.com/joust-dev/joust/internal/xdg"
@@ -93,6 +94,9 @@ func Start(options Options) (*Daemon, error) {
 	d.onStop(func() { _ = web.Close() })
 	d.onStop(env.State.Close)
 	d.onStop(env.Runner.Close)
+	if err := isolate.Remember(env.StateDir, env.Isolate); err != nil {
+		env.Log().Warnf("`joust down` will need --isolate=%t, since that cannot be recorded: %v", env.Isolate, err)
+	}
 	if err := d.wire(); err != nil {
 		d.Stop()
 		return nil, err

@@ -64,7 +64,7 @@ func Down(ctx context.Context, env *controller.Env, options DownOptions) error {
 	each(t.runTeardown)
 	each(t.deleteYAML)
 	each(t.runDeleteCommand)
-	failures = append(failures, t.removeCompose(ctx, resources))
+	failures = append(failures, t.removeCompose(ctx, resources), t.removeIsolatedNamespace(ctx, result))
 	return errors.Join(failures...)
 }
 

@@ -17,8 +17,12 @@ func OptionsOf(env *controller.Env, log builtins.Log) Options {
 		}
 		env.Logs.AddSecrets(secrets...)
 	}
+	var isolation *Isolation
+	if env.Isolate {
+		isolation = &Isolation{Tiltfile: env.Tiltfile, StateDir: env.StateDir}
+	}
 	return Options{
-		ForwardHost: env.Host, DisablePortForwards: env.DisablePortForwards,
+		ForwardHost: env.Host, DisablePortForwards: env.DisablePortForwards, Isolation: isolation,
 		Input: Input{
 			Path: env.Tiltfile, Args: env.Args, Subcommand: env.Subcommand, KubeContext: env.KubeContext, KubeNamespace: env.Namespace,
 			Runner: env.Runner, Log: log, Files: &inputs.Set{}, Secrets: scrub,

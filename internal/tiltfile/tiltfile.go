@@ -11,6 +11,7 @@ import (
 
 	"github.com/joust-dev/joust/internal/driver/kube"
 	"github.com/joust-dev/joust/internal/extrepo"
+	"github.com/joust-dev/joust/internal/isolate"
 	"github.com/joust-dev/joust/internal/tiltfile/assemble"
 	"github.com/joust-dev/joust/internal/tiltfile/builtins"
 	"github.com/joust-dev/joust/internal/tiltfile/inputs"
@@ -35,6 +36,8 @@ type Options struct {
 	Connected *tiltv1.KubernetesClusterConnectionStatus
 	// KubeconfigDir, if set, receives a kubeconfig of the context alone, which commands then get.
 	KubeconfigDir string
+	// Isolation, if set, rewrites the objects for one checkout among several.
+	Isolation *Isolation
 }
 
 // Result is what a Tiltfile declares. After a failure it has only Files and Settings, as far as they got.
@@ -61,6 +64,9 @@ func Evaluate(ctx context.Context, o Options) (*Result, error) {
 			Tiltfile: o.Name, KubeContext: o.KubeContext, KubeNamespace: o.KubeNamespace, ForwardHost: o.ForwardHost,
 			DisablePortForwards: o.DisablePortForwards, Guard: guard, Warnf: o.Log.Warnf,
 		})
+		if err == nil && o.Isolation != nil {
+			err = isolate.Rewrite(o.checkout(ctx), built.Objects)
+		}
 		if err == nil {
 			result.Result = *built
 		}

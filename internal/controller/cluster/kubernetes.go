@@ -65,15 +65,20 @@ func (l *link) probe(ctx context.Context) (tiltv1.ClusterStatus, error) {
 	if connection.ConfigPath, err = l.publish(config); err != nil {
 		return status, fmt.Errorf("cannot write a kubeconfig for commands: %w", err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	brief, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	info, err := l.client.Inspect(ctx)
+	info, err := l.client.Inspect(brief)
 	if err != nil {
 		next := "Start the cluster, or choose another with --context; joust keeps trying."
 		if apierrors.IsUnauthorized(err) {
 			next = "Log in to the cluster again; joust reads the kubeconfig until that works."
 		}
 		return status, &usererr.Error{What: fmt.Sprintf("the Kubernetes context %q does not work", config.Context), Cause: err, Next: next}
+	}
+	if l.env.Isolate && l.name == tiltv1.ClusterNameDefault && config.Namespace == l.env.Namespace {
+		if err := l.client.EnsureNamespace(ctx, config.Namespace); err != nil {
+			return status, &usererr.Error{What: "cannot make the namespace " + config.Namespace + " for --isolate", Cause: err}
+		}
 	}
 	status.Arch, status.Version = info.Arch, info.Version
 	if r := info.Registry; r != nil {

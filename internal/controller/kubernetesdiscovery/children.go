@@ -56,11 +56,12 @@ func (s *search) portForward(log *logs.Span, discovery *tiltv1.KubernetesDiscove
 		if f.ContainerPort != 0 || f.Service != "" {
 			continue
 		}
-		f.ContainerPort = f.LocalPort
-		if len(declared) > 0 && !slices.Contains(declared, f.LocalPort) {
+		asked := cmp.Or(f.DeclaredPort, f.LocalPort)
+		f.ContainerPort = asked
+		if len(declared) > 0 && !slices.Contains(declared, asked) {
 			if f.ContainerPort = declared[0]; len(declared) > 1 && !s.guessed[f.LocalPort] {
 				s.guessed[f.LocalPort] = true
-				log.Warnf("The pod declares the ports %v but not %d, so that port is forwarded to the first. Write '%d:PORT' to choose.", declared, f.LocalPort, f.LocalPort)
+				log.Warnf("The pod declares the ports %v but not %d, so that port is forwarded to the first. Write '%d:PORT' to choose.", declared, asked, asked)
 			}
 		}
 	}
@@ -76,7 +77,7 @@ func withMostPorts(pods []kube.Pod, forwards []tiltv1.Forward) []kube.Pod {
 	for _, pod := range pods {
 		declared, score := declaredPorts(pod), 0
 		for _, f := range forwards {
-			if f.Service == "" && slices.Contains(declared, cmp.Or(f.ContainerPort, f.LocalPort)) {
+			if f.Service == "" && slices.Contains(declared, cmp.Or(f.ContainerPort, f.DeclaredPort, f.LocalPort)) {
 				score += 2
 			} else if f.ContainerPort == 0 && len(declared) > 0 {
 				score++

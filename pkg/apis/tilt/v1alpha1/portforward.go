@@ -33,6 +33,8 @@ type Forward struct {
 	// LocalPort is 0 to take a free port, which the status then shows.
 	LocalPort     int32 `json:"localPort,omitempty"`
 	ContainerPort int32 `json:"containerPort"`
+	// DeclaredPort is what localPort was before --isolate moved it. It stands in for localPort when a missing containerPort is inferred.
+	DeclaredPort int32 `json:"declaredPort,omitempty"`
 	// Host is the address to listen on. The default is localhost.
 	Host string `json:"host,omitempty"`
 	// Name labels the link.
