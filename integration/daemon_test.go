@@ -57,7 +57,8 @@ func upDetached(p *harness.Project, args ...string) {
 func TestDetachedDaemonIsFoundFromItsFolder(t *testing.T) {
 	t.Parallel()
 	p := harness.New(t, harness.Files{"sub/file": "", "Tiltfile": `
-local_resource('server', serve_cmd='trap "echo > closed; exit" TERM; echo > open; sleep 1000 & wait', teardown_cmd='echo > torn-down')
+local_resource('server', serve_cmd='trap "echo > closed; exit" TERM; echo > open; while :; do sleep 0.05; done',
+    stop_grace_period='10m', teardown_cmd='echo > torn-down')
 local_resource('asks', 'tilt get tiltfiles -o name > answer')
 `})
 	upDetached(p)

@@ -3,6 +3,7 @@ package integration
 import (
 	"os"
 	"os/exec"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -14,6 +15,10 @@ import (
 
 // isRunning counts a zombie as ended, since not every container has an init that reaps.
 func isRunning(pid string) bool {
+	if runtime.GOOS == "linux" {
+		stat, err := os.ReadFile("/proc/" + pid + "/stat")
+		return err == nil && !strings.Contains(string(stat), ") Z ")
+	}
 	state, err := exec.Command("ps", "-o", "stat=", "-p", pid).Output()
 	return err == nil && !strings.HasPrefix(strings.TrimSpace(string(state)), "Z")
 }
@@ -48,7 +53,7 @@ local_resource('build', 'sh tree.sh; true', allow_parallel=True)
 func TestSecondHangupDoesNotCutTheStopShort(t *testing.T) {
 	t.Parallel()
 	p := harness.New(t, harness.Files{
-		"server.sh": "trap 'echo > stopping; until [ -e go ]; do sleep 0.05; done; echo > stopped; exit' TERM; echo > open; sleep 1000 & wait",
+		"server.sh": "trap 'echo > stopping; until [ -e go ]; do sleep 0.05; done; echo > stopped; exit' TERM; echo > open; while :; do sleep 0.05; done",
 		"Tiltfile":  "local_resource('server', serve_cmd=['sh', 'server.sh'], stop_grace_period='10m')",
 	})
 	daemon := p.Up()
@@ -78,7 +83,7 @@ func TestServersAreReplacedProbedAndRestarted(t *testing.T) {
 		"server.sh": `v=$(cat in)
 trap 'echo "stopping $v" >> log; until [ -e go ]; do sleep 0.05; done; echo "stopped $v" >> log; exit' USR1
 echo "started $v" >> log
-while :; do sleep 1000 & wait; done`,
+while :; do sleep 0.05; done`,
 		"Tiltfile": `
 local_resource('web', 'grep good in', deps=['in'], serve_cmd=['sh', 'server.sh'], stop_signal='SIGUSR1', stop_grace_period='10m')
 local_resource('crashes', serve_cmd='echo >> starts; [ $(wc -l < starts) -ge 3 ] && exec sleep 1000; exit 3', restart='on-failure')
