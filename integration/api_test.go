@@ -118,6 +118,7 @@ func TestAPIWritingVerbs(t *testing.T) {
 	watch := p.Start("get", "cm", "c", "--watch", "-o", "jsonpath={.data.a};")
 	watch.AwaitOutput("first;")
 	p.prints("configmap.tilt.dev/c patched\n", "patch", "cm", "c", "-p", "data: {patched: '3'}")
+	p.prints("configmap.tilt.dev/c patched (no change)\n", "patch", "cm", "c", "-p", "data: {patched: '3'}")
 	p.prints("configmap.tilt.dev/c configured (server dry run)\n", "apply", "-f", "second.yaml", "--dry-run=server")
 	data(`{"a":"first","b":"2","patched":"3"}`)
 	p.RunInput(p.Read("second.yaml"), "apply", "-f", "-")

@@ -19,6 +19,7 @@ import (
 
 	"github.com/joust-dev/joust/internal/store"
 	"github.com/joust-dev/joust/pkg/apis"
+	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
 )
 
 var (
@@ -51,7 +52,11 @@ func (s *storage) create(ctx context.Context, obj apis.Object, dryRun []string) 
 	if obj.GetName() == "" && obj.GetGenerateName() != "" {
 		obj.SetName(names.SimpleNameGenerator.GenerateName(obj.GetGenerateName()))
 	}
-	s.kind.CopyStatus(obj, s.kind.New())
+	// A hand-made ImageMap has no controller, so its maker says which image it stands for.
+	if _, isImageMap := obj.(*tiltv1.ImageMap); !isImageMap {
+		s.kind.CopyStatus(obj, s.kind.New())
+	}
+	roundManagedTimes(obj)
 	if err := s.checkMetadata(ctx, obj); err != nil {
 		return nil, err
 	}
@@ -69,6 +74,15 @@ func (s *storage) create(ctx context.Context, obj apis.Object, dryRun []string) 
 		created.SetResourceVersion("")
 	}
 	return created, nil
+}
+
+// roundManagedTimes drops what JSON would, so that a patch that changes nothing is seen as none.
+func roundManagedTimes(obj apis.Object) {
+	for _, entry := range obj.GetManagedFields() {
+		if entry.Time != nil {
+			*entry.Time = entry.Time.Rfc3339Copy()
+		}
+	}
 }
 
 func (s *storage) checkMetadata(ctx context.Context, obj apis.Object) error {
@@ -119,6 +133,7 @@ func (s *storage) update(ctx context.Context, old apis.Object, change rest.Updat
 	if err := s.checkPreconditions(change.Preconditions(), old); err != nil {
 		return nil, err
 	}
+	roundManagedTimes(obj)
 	if s.status {
 		sent := obj
 		obj = forEncoding(old)

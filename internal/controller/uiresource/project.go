@@ -22,7 +22,7 @@ func project(reader store.Reader, r *joustv1.Resource, old *tiltv1.UIResource) t
 		UpdateStatus:  cmp.Or(s.Update, tiltv1.UpdateStatusPending),
 		RuntimeStatus: cmp.Or(s.Runtime, tiltv1.RuntimeStatusUnknown),
 		BuildHistory:  history(s.History), LastDeployTime: s.LastDeployTime,
-		Queued: s.Queued, TriggerMode: s.TriggerMode, Order: r.Spec.Order,
+		Queued: s.Queued, TriggerMode: s.TriggerMode, Order: r.Spec.Order + 1, // Tilt counts from 1
 		EndpointLinks: s.Links, Specs: targets(reader, r), Waiting: waiting(s.Waiting), DisableStatus: disableStatus(r),
 	}
 	if s.Current != nil {
