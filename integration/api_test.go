@@ -135,7 +135,12 @@ func TestAPIWritingVerbs(t *testing.T) {
 	p.refuses("NotFound", "get", "cm", "never")
 	p.refuses("give a name, a selector or --all", "delete", "cm")
 	p.refuses("a name is empty", "delete", "cm", "")
-	p.prints("configmap.tilt.dev \"c\" deleted\nconfigmap.tilt.dev \"d\" deleted\n", "delete", "-f", "first.yaml")
+	p.prints("configmap.tilt.dev/c configured\nconfigmap.tilt.dev/d pruned\n", "apply", "-f", "second.yaml", "--prune", "--all")
+	p.prints("configmap.tilt.dev \"c\" deleted\n", "delete", "-f", "second.yaml")
+	p.RunInput(tiltObject("ImageMap", "i", "spec: {selector: app}\nstatus: {image: 'app:1'}"), "create", "-f", "-")
+	p.prints("app:1", "get", "im/i", "-o", "jsonpath={.status.image}")
+	p.RunInput(tiltObject("ImageMap", "i", "status: {image: 'app:2'}"), "apply", "-f", "-", "--server-side", "--subresource=status", "--force-conflicts")
+	p.prints("app app:2", "get", "im/i", "-o", "jsonpath={.spec.selector} {.status.image}")
 	p.prints("", "delete", "cm", "c", "--ignore-not-found")
 
 	p.Run("create", "fw", "sources", "src", "--ignore", "src/*.tmp")

@@ -35,6 +35,13 @@ func newDeleteCommand() *cobra.Command {
 	flags.BoolVar(&f.ignoreNotFound, "ignore-not-found", false, "Succeed for what does not exist")
 	flags.StringVar(&f.cascade, "cascade", "background", "With orphan, keep what the objects own")
 	flags.Lookup("cascade").NoOptDefVal = "background"
+	registerDeletionTiming(cmd)
+	return cmd
+}
+
+// registerDeletionTiming adds the flags of kubectl's that say how long deleting may take.
+func registerDeletionTiming(cmd *cobra.Command) {
+	flags := cmd.Flags()
 	for _, name := range []string{"wait", "now", "force"} {
 		flags.Bool(name, false, "")
 	}
@@ -43,7 +50,6 @@ func newDeleteCommand() *cobra.Command {
 	for _, name := range []string{"wait", "now", "force", "grace-period", "timeout"} {
 		_ = flags.MarkDeprecated(name, "it has no effect: objects are always deleted at once")
 	}
-	return cmd
 }
 
 func (f *deleteFlags) run(cmd *cobra.Command, c *client.Client, args []string) error {

@@ -27,5 +27,8 @@ func (d *Daemon) wireAPI() error {
 		return err
 	}
 	d.onStop(func() { _ = server.Close() }) // clients recognise an entry that is left behind
-	return server.Publish(d.Env.Port)
+	if err := server.Publish(d.Env.Port); err != nil {
+		d.Env.Log().Warnf("Commands such as `joust get` will not find this daemon: %v", err)
+	}
+	return nil
 }

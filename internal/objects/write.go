@@ -67,9 +67,9 @@ func (w *Writer) Delete(ctx context.Context, t Target, orphan bool) (*Object, er
 }
 
 // ApplyOnServer leaves the merge to the server. With force, it takes fields over from other managers.
-func (w *Writer) ApplyOnServer(ctx context.Context, t Target, force bool) (_ *Object, err error) {
+func (w *Writer) ApplyOnServer(ctx context.Context, t Target, subresource string, force bool) (_ *Object, err error) {
 	r := t.Request(http.MethodPatch)
-	r.ContentType = string(types.ApplyYAMLPatchType)
+	r.ContentType, r.Subresource = string(types.ApplyYAMLPatchType), subresource
 	r.Query.Set("force", fmt.Sprint(force))
 	if r.Body, err = json.Marshal(t.Manifest); err != nil {
 		return nil, err
