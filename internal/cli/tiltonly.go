@@ -38,7 +38,7 @@ func newAnalyticsCommand() *cobra.Command {
 
 func newLSPCommand() *cobra.Command {
 	return refusedCommand("lsp", "joust has no language server",
-		"`joust docs --help` says how to get stubs of the builtins for a Starlark or Python editor.")
+		"`joust docs --stubs DIR` writes stubs of the builtins for a Starlark or Python editor.")
 }
 
 func newDemoCommand() *cobra.Command {
