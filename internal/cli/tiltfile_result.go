@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
@@ -22,6 +23,9 @@ import (
 
 // tiltfileErrorCode is Tilt's exit code for a fault in the Tiltfile.
 const tiltfileErrorCode = 5
+
+// failureContext is how many lines of the Tiltfile's output come before its error.
+const failureContext = 200
 
 type tiltfileResultFlags struct {
 	loadFlags
@@ -67,6 +71,9 @@ func (f *tiltfileResultFlags) run(cmd *cobra.Command, args []string) error {
 			out = cmd.OutOrStdout()
 		}
 		lines, _ := env.Logs.After(0, logs.Filter{})
+		if !verbose(cmd) && !f.timings {
+			lines = slices.Values(env.Logs.Tail(failureContext, 0, logs.Filter{}))
+		}
 		for line := range lines {
 			_, _ = fmt.Fprintln(out, termtext.Plain(line.Text))
 		}

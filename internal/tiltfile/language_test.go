@@ -143,10 +143,10 @@ func TestFaults(t *testing.T) {
 }
 
 func TestLimits(t *testing.T) {
-	limits := lang.Limits{Time: time.Hour, Memory: 64 << 20, Calls: 100}
 	for text, want := range map[string]string{
-		"def descend(n): return descend(n + 1)\ndescend(0)":          "more than 100 deep in descend()",
-		"s = 'x' * 10000\nall = []\nwhile True: all.append(s + 'y')": "memory limit of 64 MB",
+		"def descend(n): return descend(n + 1)\ndescend(0)":             "more than 100 deep in descend()",
+		"s = 'x' * 10000\nall = []\nwhile True: all.append(s + 'y')":    "memory limit of 16 MB",
+		"s = 'x'\nwhile True: s += s":                                   "memory limit of 16 MB",
 		"[0] * 900000000":                                               "limit for one value",
 		"list(range(2000000000))":                                       "limit for one value",
 		"s = 'x' * 100000\ns.replace('x', s)":                           "limit for one value",
@@ -158,7 +158,10 @@ func TestLimits(t *testing.T) {
 	} {
 		t.Run(text, func(t *testing.T) {
 			p := newProject(t, script(text))
-			p.Limits = limits
+			p.Limits = lang.Limits{Time: time.Hour, Memory: 1 << 40, Calls: 100}
+			if strings.HasPrefix(want, "memory limit") {
+				p.Limits.Memory = 16 << 20
+			}
 			if message := p.refused(want); len(message) > 2000 {
 				t.Errorf("the message has %d bytes", len(message))
 			}

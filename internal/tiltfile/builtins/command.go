@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"time"
 
 	"go.starlark.net/starlark"
 
@@ -13,6 +14,9 @@ import (
 	"github.com/joust-dev/joust/internal/textfile"
 	"github.com/joust-dev/joust/internal/tiltfile/lang"
 )
+
+// stopGrace is short, because a save is waiting for the command to end.
+const stopGrace = 2 * time.Second
 
 type localArgs struct {
 	Command    lang.Command   `arg:"command,required" doc:"A string runs in a shell; a list is a program and its arguments."`
@@ -52,7 +56,7 @@ func (e *evaluation) run(c process.Command, logged bool) (string, error) {
 	ctx, cancel := context.WithCancelCause(e.ctx)
 	defer cancel(nil)
 	stdout, stderr := &capture{overflow: cancel}, &capture{overflow: cancel}
-	c.Stdout, c.Stderr = stdout, stderr
+	c.Stdout, c.Stderr, c.Grace = stdout, stderr, stopGrace
 	if logged {
 		outLog, errLog := &arrowLog{log: e.Log}, &arrowLog{log: e.Log}
 		defer errLog.flush()

@@ -86,8 +86,15 @@ func readFile(path string) ([]byte, error) {
 	return data, err
 }
 
-// Watch records a file or folder without reading it.
-func (s *Set) Watch(path string) { s.watch(path) }
+// Watch records a file or folder that the evaluation's commands may read.
+func (s *Set) Watch(path string) {
+	const worthHashing = 8 << 20
+	if info := stat(path); info != nil && info.Mode().IsRegular() && info.Size() <= worthHashing {
+		_, _ = s.Read(path) // a file that cannot be read is still judged by its time
+		return
+	}
+	s.watch(path)
+}
 
 func (s *Set) watch(path string) *entry {
 	info := stat(path)
@@ -112,13 +119,15 @@ func stat(path string) fs.FileInfo {
 	return info
 }
 
-// Settle accepts the present times of all files as the evaluation's own doing.
-// Call it after the evaluation's last command.
+// Settle accepts the present times as the evaluation's own doing, for folders and
+// for the files whose content still tells a save. Call it after each command.
 func (s *Set) Settle() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for path, e := range s.entries {
-		e.info, e.since = stat(path), time.Now()
+		if e.summed || e.info != nil && e.info.IsDir() {
+			e.info, e.since = stat(path), time.Now()
+		}
 	}
 }
 

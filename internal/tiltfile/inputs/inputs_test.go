@@ -47,6 +47,12 @@ func TestChanged(t *testing.T) {
 		t.Errorf("EditedProgram is %q", got)
 	}
 
+	watched := write("watched", "a", long)
+	s.Watch(watched)
+	write("watched", "b", long)
+	s.Settle()
+	expect("saved while a command ran", watched, true)
+
 	write("noise.log", "", time.Now().Add(time.Hour))
 	expect("an ignored file in a folder", dir, false)
 	write("missing", "", time.Now().Add(time.Hour))

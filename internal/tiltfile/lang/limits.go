@@ -26,14 +26,16 @@ type Limits struct {
 var DefaultLimits = Limits{Time: 15 * time.Second, Memory: 512 << 20, Calls: 5000}
 
 const (
-	watchdogPeriod     = 10 * time.Millisecond
-	stepsPerDepthCheck = 1000
+	watchdogPeriod = 10 * time.Millisecond
+	stopPatience   = 8 * time.Second
 )
 
-// watchdog holds what the evaluating goroutine and the one that watches it share.
+// watchdog is the state of the limits. Only its atomic fields are shared between goroutines.
 type watchdog struct {
-	waiting atomic.Bool
-	stopped atomic.Pointer[error]
+	heapAtStart uint64
+	heap        [1]metrics.Sample
+	waiting     atomic.Bool
+	stopped     atomic.Pointer[error]
 }
 
 func (w *watchdog) reason() error {
@@ -56,69 +58,80 @@ func (in *Interp) stop(reason error) {
 }
 
 // limited calls run, and stops the interpreter when ctx ends or a limit is passed.
-func (in *Interp) limited(ctx context.Context, run func() error) (err error) {
+func (in *Interp) limited(ctx context.Context, run func() error) error {
 	if in.Limits == (Limits{}) {
 		in.Limits = DefaultLimits
 	}
-	in.thread.SetMaxExecutionSteps(stepsPerDepthCheck)
+	in.watchdog.heapAtStart = in.watchdog.heapBytes()
+	in.thread.SetMaxExecutionSteps(1)
 	in.thread.OnMaxSteps = func(t *starlark.Thread) {
-		t.SetMaxExecutionSteps(t.Steps + stepsPerDepthCheck)
 		if t.CallStackDepth() > in.Limits.Calls {
 			in.stop(fmt.Errorf("calls nest more than %d deep in %s(). Look for a recursion that never ends",
 				in.Limits.Calls, t.CallFrame(0).Name))
 		}
+		t.SetMaxExecutionSteps(t.Steps + in.checkMemory())
 	}
-	done := make(chan struct{})
-	defer close(done)
-	go in.watch(ctx, heapBytes(), done)
-	defer func() {
-		if p := recover(); p != nil {
-			err = fmt.Errorf("internal error while evaluating %s: %v\n%s", in.main, p, debug.Stack())
-		}
+	done := make(chan error, 1)
+	go func() {
+		defer func() {
+			if p := recover(); p != nil {
+				done <- fmt.Errorf("internal error while evaluating %s: %v\n%s", in.main, p, debug.Stack())
+			}
+		}()
+		done <- run()
 	}()
-	return run()
+	return in.watch(ctx, done)
 }
 
-func (in *Interp) watch(ctx context.Context, heapAtStart uint64, done <-chan struct{}) {
+func (in *Interp) watch(ctx context.Context, done <-chan error) error {
 	ticker := time.NewTicker(watchdogPeriod)
 	defer ticker.Stop()
-	overMemory := func() bool { return heapBytes() > heapAtStart+in.Limits.Memory }
 	var spent time.Duration
-	for last := time.Now(); ; {
+	for last := time.Now(); in.watchdog.reason() == nil; {
 		select {
-		case <-done:
-			return
+		case err := <-done:
+			return err
 		case <-ctx.Done():
 			in.stop(context.Cause(ctx))
-			return
 		case <-ticker.C:
-		}
-		now := time.Now()
-		elapsed := min(now.Sub(last), time.Second) // a longer gap means that the process was suspended
-		last = now
-		if in.watchdog.waiting.Load() {
-			continue
-		}
-		if spent += elapsed; spent > in.Limits.Time {
-			in.stop(fmt.Errorf("evaluation passed its time limit of %v. Look for a loop that never ends", in.Limits.Time))
-			return
-		}
-		if overMemory() {
-			// Garbage does not count, unless there is so much that waiting for the collector is a risk.
-			if heapBytes() < heapAtStart+2*in.Limits.Memory {
-				runtime.GC()
+			elapsed := min(time.Since(last), time.Second) // a longer gap means that the process was suspended
+			if last = time.Now(); in.watchdog.waiting.Load() {
+				continue
 			}
-			if overMemory() {
-				in.stop(fmt.Errorf("evaluation passed its memory limit of %d MB. Look for a value that grows without end",
-					in.Limits.Memory>>20))
-				return
+			if spent += elapsed; spent > in.Limits.Time {
+				in.stop(fmt.Errorf("evaluation passed its time limit of %v. Look for a loop that never ends", in.Limits.Time))
 			}
 		}
 	}
+	select {
+	case err := <-done:
+		return err
+	case <-time.After(stopPatience):
+		// One operation is endless, such as a read from a dead mount. Go cannot end it, but the daemon can go on.
+		return fmt.Errorf("%s: %w", in.main, in.watchdog.reason())
+	}
 }
 
-func heapBytes() uint64 {
-	sample := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
-	metrics.Read(sample)
-	return sample[0].Value.Uint64()
+// checkMemory returns how many steps may run before the next check. A loop can double a
+// value every few steps, so the checks come closer together once the heap has grown.
+func (in *Interp) checkMemory() (steps uint64) {
+	w := &in.watchdog
+	limit, heap := w.heapAtStart+in.Limits.Memory, w.heapBytes()
+	if heap > limit {
+		runtime.GC() // garbage does not count
+		heap = w.heapBytes()
+	}
+	switch {
+	case heap > limit:
+		in.stop(fmt.Errorf("evaluation passed its memory limit of %d MB. Look for a value that grows without end", in.Limits.Memory>>20))
+	case heap < w.heapAtStart+in.Limits.Memory/16:
+		return 24
+	}
+	return 4
+}
+
+func (w *watchdog) heapBytes() uint64 {
+	w.heap[0].Name = "/memory/classes/heap/objects:bytes"
+	metrics.Read(w.heap[:])
+	return w.heap[0].Value.Uint64()
 }
