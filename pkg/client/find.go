@@ -30,8 +30,8 @@ func (e *NotRunningError) Error() string {
 	return fmt.Sprintf("No tilt apiserver found: %s. Start one with `joust up`, or name another with --port.", ContextName(e.Port))
 }
 
-// Getenv returns the variable JOUST_name, or else TILT_name.
-func Getenv(name string) string {
+// getenv returns the variable JOUST_name, or else TILT_name.
+func getenv(name string) string {
 	if value := os.Getenv("JOUST_" + name); value != "" {
 		return value
 	}
@@ -40,7 +40,7 @@ func Getenv(name string) string {
 
 // DevDir returns the folder where Tilt's clients look for a daemon's credentials.
 func DevDir() (string, error) {
-	if dir := Getenv("DEV_DIR"); dir != "" {
+	if dir := getenv("DEV_DIR"); dir != "" {
 		return dir, nil
 	}
 	home, err := os.UserHomeDir()
@@ -56,7 +56,7 @@ func DevDir() (string, error) {
 
 // ConfigPath returns the kubeconfig that lists the running daemons.
 func ConfigPath() (string, error) {
-	if path := Getenv("CONFIG"); path != "" {
+	if path := getenv("CONFIG"); path != "" {
 		return path, nil
 	}
 	dir, err := DevDir()
