@@ -1,6 +1,7 @@
 package apiserver
 
 import (
+	"encoding/json"
 	"errors"
 	"net/http"
 	"net/http/httptest"
@@ -20,7 +21,7 @@ import (
 
 	"github.com/joust-dev/joust/internal/store"
 	"github.com/joust-dev/joust/pkg/apis"
-	_ "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
+	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
 	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
 	"github.com/joust-dev/joust/pkg/client"
 )
@@ -149,6 +150,22 @@ func TestEveryKindCanBeListedAndApplied(t *testing.T) {
 		if err != nil && !apierrors.IsInvalid(err) {
 			t.Errorf("%s: %v", kind.Name, err)
 		}
+	}
+}
+
+func TestApplyingASecretAgainLeavesNoCopy(t *testing.T) {
+	f := start(t)
+	f.must(f.store.Put(&joustv1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Name: "s"}, Spec: joustv1.SecretSpec{Data: map[string]joustv1.SecretValue{"key": "hunter2"}},
+	}))
+	var answer json.RawMessage
+	f.must(f.client.Do(t.Context(), client.Request{
+		Method: http.MethodPatch, Kind: apis.KindFor[joustv1.Secret](), Name: "s", ContentType: string(types.MergePatchType),
+		Body: []byte(`{"metadata": {"annotations": {"kubectl.kubernetes.io/last-applied-configuration": "hunter2"}},
+			"spec": {"data": {"key": "hunter2"}}}`),
+	}, &answer))
+	if strings.Contains(string(answer), "hunter2") {
+		t.Errorf("got %s", answer)
 	}
 }
 

@@ -141,6 +141,10 @@ func (s *storage) update(ctx context.Context, old apis.Object, change rest.Updat
 		obj.SetManagedFields(sent.GetManagedFields())
 	} else {
 		s.kind.CopyStatus(obj, old)
+		// The store defaults only a changed spec, but a Secret's defaults also clean its metadata.
+		if d, ok := obj.(apis.Defaulter); ok {
+			d.Default()
+		}
 		if err := s.checkMetadata(ctx, obj); err != nil {
 			return nil, err
 		}
