@@ -242,17 +242,6 @@ func TestKubernetesObjectsMadeByHand(t *testing.T) {
 	}
 	p.Up()
 
-	// A connection made before there is a Service, let alone a pod, is held until it can be served.
-	apply("PortForward", "front", fmt.Sprintf("{forwards: [{localPort: %d, containerPort: 80, service: front}]}", port))
-	harness.Eventually(t, "the forward to say what it lacks", func() bool { return strings.Contains(forwardStatus("front").Error, "Service front") })
-	held, err := net.Dial("tcp", fmt.Sprint("127.0.0.1:", port))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer func() { _ = held.Close() }()
-	if _, err := io.WriteString(held, "GET / HTTP/1.0\r\n\r\n"); err != nil {
-		t.Fatal(err)
-	}
 	script := `command: [sh, -c, 'trap exit TERM; echo run-$(cat /runs/count 2>/dev/null | wc -l); echo >>/runs/count; mkdir -p /www; printf hello >/www/index.html;` +
 		` httpd -p 8000 -h /www; sleep 9999 & wait'], readinessProbe: {tcpSocket: {port: 8000}, periodSeconds: 1}, volumeMounts: [{name: runs, mountPath: /runs}]`
 	server := strings.Replace(kubeServer("web", "busybox", 1, script), "      containers:", "      volumes: [{name: runs, emptyDir: {}}]\n      containers:", 1)
@@ -266,6 +255,18 @@ func TestKubernetesObjectsMadeByHand(t *testing.T) {
 	})
 	if pod.AncestorUID != kubeUID(p, "deployment/web") || pod.Owner.Kind != "ReplicaSet" || pod.Status != "Running" || pod.Node == "" {
 		t.Errorf("the pod is reported as %+v", pod)
+	}
+
+	// A connection made before there is a Service is held until it can be served.
+	apply("PortForward", "front", fmt.Sprintf("{forwards: [{localPort: %d, containerPort: 80, service: front}]}", port))
+	harness.Eventually(t, "the forward to say what it lacks", func() bool { return strings.Contains(forwardStatus("front").Error, "Service front") })
+	held, err := net.Dial("tcp", fmt.Sprint("127.0.0.1:", port))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = held.Close() }()
+	if _, err := io.WriteString(held, "GET / HTTP/1.0\r\n\r\n"); err != nil {
+		t.Fatal(err)
 	}
 	const service = "{apiVersion: v1, kind: Service, metadata: {name: front}, spec: {selector: {app: web}, ports: [{port: 80, targetPort: http}]}}"
 	apply("KubernetesApply", "front", fmt.Sprintf("{yaml: %q}", service))

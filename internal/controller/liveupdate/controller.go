@@ -82,6 +82,7 @@ func (c *Controller) reconcile(_ context.Context, pass *controller.Pass, update 
 	}
 	if u.active && !u.stepping {
 		u.refresh(update, found)
+		u.giveUpIfStranded(found)
 		u.catchUp(pass, update)
 		u.report(update)
 	}
@@ -152,6 +153,7 @@ func (u *unit) afterDeploy(ctx context.Context, step controller.Step, update *ti
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.refresh(update, found)
+	u.giveUpIfStranded(found)
 	u.report(update)
 	return nil
 }

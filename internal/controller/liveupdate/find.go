@@ -44,9 +44,16 @@ type finding struct {
 	awaited bool
 }
 
-func (f finding) whyNotUpdatable() string {
+func (f finding) crashing() *target {
 	if i := slices.IndexFunc(f.targets, func(t target) bool { return t.phase == crashing }); i >= 0 {
-		return f.targets[i].label + " is not staying up"
+		return &f.targets[i]
+	}
+	return nil
+}
+
+func (f finding) whyNotUpdatable() string {
+	if t := f.crashing(); t != nil {
+		return t.label + " is not staying up"
 	}
 	if !f.awaited && !slices.ContainsFunc(f.targets, func(t target) bool { return t.phase != finished }) {
 		return "no container is running that could take the change"

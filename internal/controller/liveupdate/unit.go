@@ -36,7 +36,9 @@ type unit struct {
 	containers map[string]*container // by key
 	// remembered is what has been synced to each container, by key, here or by an earlier daemon.
 	remembered map[string]holdings
-	failed     *tiltv1.LiveUpdateStateFailed
+	// reached means that a container has run since the journal began.
+	reached bool
+	failed  *tiltv1.LiveUpdateStateFailed
 	// sources and lastEvent are how far the inputs of a hand-made object have been read.
 	sources   string
 	lastEvent time.Time
@@ -86,7 +88,7 @@ func (u *unit) restartJournal(update *tiltv1.LiveUpdate, paths []string, trustSt
 			}
 		}
 	}
-	u.failed, u.journal = nil, map[string]bool{}
+	u.failed, u.reached, u.journal = nil, false, map[string]bool{}
 	for _, path := range paths {
 		u.journal[path] = true
 	}
@@ -139,6 +141,7 @@ func (u *unit) refresh(update *tiltv1.LiveUpdate, found finding) {
 			u.assess(update, c)
 		}
 		c.phase, current[t.key] = t.phase, c
+		u.reached = u.reached || t.phase == running
 	}
 	for key, c := range u.containers {
 		if current[key] == nil {
@@ -173,6 +176,14 @@ func (u *unit) remember(c *container, sent holdings) {
 	}
 	maps.Copy(u.remembered[c.key], sent)
 	u.env.State.Save(stateBucket, u.name, u.remembered)
+}
+
+// giveUpIfStranded asks for a rebuild when the image lacks files that no container can be given.
+// A container that took them and then finished, as a Job's does, is no such case.
+func (u *unit) giveUpIfStranded(found finding) {
+	if reason := found.whyNotUpdatable(); reason != "" && len(u.journal) > 0 && !found.pending && (found.crashing() != nil || !u.reached) {
+		u.fail("NoContainer", reason)
+	}
 }
 
 // fail asks for a rebuild.
