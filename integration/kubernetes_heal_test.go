@@ -109,7 +109,7 @@ func TestKubernetesHealsLostConnections(t *testing.T) {
 	p.Env = direct
 
 	p.AwaitResource("web", "a wait for the cluster", func(s *joustv1.ResourceStatus) bool {
-		return s.Waiting != nil && strings.Contains(fmt.Sprint(*s.Waiting), "cannot reach the cluster")
+		return s.Waiting != nil && strings.Contains(s.Waiting.Message, "cannot reach the cluster")
 	})
 	unplug := link.plug(t)
 	harness.AwaitPage(t, port, "/", "start")

@@ -63,7 +63,12 @@ func launch(ctx context.Context, c Container, args ...string) (*Session, error) 
 	if s.ctx.Err() != nil {
 		return nil, context.Cause(s.ctx)
 	}
-	if _, ran := errors.AsType[*exitError](err); ran || cannotExec(err) {
+	exit, ran := errors.AsType[*exitError](err)
+	if ran && exit.code == 0 && complaint.String() == "" {
+		// client-go reports a connection that was cut as a success.
+		return nil, errors.New("the connection to the container broke")
+	}
+	if ran || cannotExec(err) {
 		return nil, &UnusableError{cmp.Or(complaint.String(), err.Error())}
 	}
 	return nil, err
