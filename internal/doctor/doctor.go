@@ -47,7 +47,7 @@ func Examine(ctx context.Context, tiltfile, kubeContext, namespace string) []Sec
 	var checks sync.WaitGroup
 	check := func(s *Section, need string, err *error, examine func() error) {
 		if tiltfile != "" && n.places[need] == "" {
-			s.add("Skipped", "the Tiltfile does not call for it")
+			s.add("Skipped", "nothing in the Tiltfile's own text calls for it")
 			return
 		}
 		checks.Go(func() {

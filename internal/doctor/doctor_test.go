@@ -24,12 +24,14 @@ func TestNeedsFollowLoads(t *testing.T) {
 include('lib.star')
 local_resource('npm', 'cd web && make', serve_cmd=['node', 'server.js'], deps=['src'])
 local('./script.sh')
+workload('a', 'deno run a.ts')
+workload('b', cmd='httpd', image='busybox')
 while True:
     local('yq %s' % 'file')
 `,
 		"lib.star": "include('Tiltfile')\ndef deploy():\n    k8s_yaml(helm('chart'))\n",
 	}))
-	want := []string{"git", "jq", needCluster, "helm", "node", "yq"}
+	want := []string{"git", "jq", needCluster, "helm", "node", "deno", "yq"}
 	if !slices.Equal(n.names, want) || n.places["helm"] != "lib.star:3" || n.unreadable != nil {
 		t.Errorf("got %v at %v, with errors %v; want %v", n.names, n.places, n.unreadable, want)
 	}

@@ -127,6 +127,9 @@ func (n *needs) call(fn *syntax.Ident, args []syntax.Expr, dir string) {
 	if (fn.Name == "include" || fn.Name == "load_dynamic") && len(args) > 0 {
 		n.load(fn.NamePos, dir, stringOf(args[0]))
 	}
+	if fn.Name == "workload" {
+		n.workload(fn.NamePos, args)
+	}
 	commands, runsCommands := commandArguments[fn.Name]
 	for i, arg := range args {
 		isCommand := runsCommands && i == commands.position
@@ -136,6 +139,23 @@ func (n *needs) call(fn *syntax.Ident, args []syntax.Expr, dir string) {
 		if program := programOf(arg); isCommand && program != "" {
 			n.add(fn.NamePos, program)
 		}
+	}
+}
+
+// workload adds the cluster for a workload with an image, and else the program that it runs.
+func (n *needs) workload(at syntax.Position, args []syntax.Expr) {
+	given := map[string]syntax.Expr{}
+	for i, arg := range args {
+		if named, ok := arg.(*syntax.BinaryExpr); ok && named.Op == syntax.EQ {
+			given[named.X.(*syntax.Ident).Name] = named.Y
+		} else if i == 1 {
+			given["cmd"] = arg
+		}
+	}
+	if given["image"] != nil && stringOf(given["backend"]) != "process" {
+		n.add(at, needCluster)
+	} else if program := programOf(given["cmd"]); program != "" {
+		n.add(at, program)
 	}
 }
 
