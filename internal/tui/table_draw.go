@@ -194,7 +194,7 @@ func (u *ui) updateCell(status *joustv1.ResourceStatus, width int) line {
 		return line{{"disabled", t.faint}}
 	case status.Current != nil:
 		share := u.progress(status)
-		return append(t.bar(share, width-4), span{fmt.Sprintf(" %2d%%", int(share*100)), t.accent})
+		return append(t.bar(share, width-5), span{fmt.Sprintf(" %2d%%", int(share*100)), t.accent})
 	case status.Update == tiltv1.UpdateStatusPending && status.Waiting != nil:
 		return line{{"waiting", t.busy}}
 	case status.Update == tiltv1.UpdateStatusPending, status.Update == tiltv1.UpdateStatusInProgress:
