@@ -83,7 +83,7 @@ local_resource('other', 'echo from the other', allow_parallel=True)
 	term.Press("Space").Await("paused")
 	p.Write("more", "")
 	harness.Eventually(t, "the later line", func() bool { return strings.Contains(p.Run("logs", "app"), "later words") })
-	term.Press("k").Await("paused", "!TAIL", "!later words")
+	term.Press("T").Await(`\d purple`, "paused", "!later words").Press("T")
 	term.Press("Space").Await("following", "later words")
 	term.WheelUp("purple").Await("paused", "!later words").Press("g").Await("built app").Press("G").Await("later words")
 
@@ -156,7 +156,7 @@ func TestTerminalShowsAwkwardLogsAsText(t *testing.T) {
 	})
 	p.Env = append(p.Env, "NO_COLOR=1")
 	term := p.Terminal(80, 24, "up")
-	term.Await(`\A joust .*\n   RESOURCE`, "✓ odd", "│ after the escapes$", "│ bad \uFFFD+ bytes$", "│ (世界){16}世?$", `│ \[red\]markup\[-\] stays\n.*q quit\n\z`)
+	term.Await(`\A joust .*\n   RESOURCE`, "✓ odd", "│ after the escapes$", "│ bad \uFFFD+ bytes$", "│ (世界){16}世?$", `│ \[red\]markup\[-\] stays$`, `q quit\n\z`)
 	if state := term.Tmux("display-message", "-p", "#{alternate_on} #{pane_title}"); state[0] != '1' || strings.Contains(state, "new title") {
 		t.Errorf("the log changed the screen or its title: %s", state)
 	}

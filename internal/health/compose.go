@@ -18,7 +18,7 @@ func judgeCompose(service *tiltv1.DockerComposeService) Verdict {
 		}
 	}
 	state := service.Status.ContainerState
-	v.Running = state.Running
+	v.Running, v.Replicas = state.Running, int32(max(len(service.Status.Replicas), 1))
 	switch {
 	case state.Error != "":
 		v.set(tiltv1.RuntimeStatusError, "%s", state.Error)
@@ -29,11 +29,14 @@ func judgeCompose(service *tiltv1.DockerComposeService) Verdict {
 	case state.Status == "running" && state.HealthStatus == "starting":
 		v.Message = "the container's health check has not passed yet"
 	case state.Status == "running", state.Status == "exited" && state.ExitCode == 0:
-		v.Status, v.Message, v.ReadyReplicas = tiltv1.RuntimeStatusOK, "", 1
+		v.Status, v.Message, v.ReadyReplicas = tiltv1.RuntimeStatusOK, "", v.Replicas
 	case state.Status == "exited", state.Status == "dead":
 		v.set(tiltv1.RuntimeStatusError, "the container exited with code %d", state.ExitCode)
 	default:
 		v.Message = "the container is " + cmp.Or(state.Status, "starting")
+	}
+	if v.Status == tiltv1.RuntimeStatusError {
+		v.Container = service.Status.ContainerName
 	}
 	return v
 }

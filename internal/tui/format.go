@@ -30,7 +30,7 @@ func (t *theme) symbol(health view.Health) span {
 
 // bar draws a share from 0 to 1.
 func (t *theme) bar(share float64, width int) line {
-	full := max(0, min(width, int(share*float64(width))))
+	full := max(0, min(width, int(share*float64(width)+0.4)))
 	return line{{strings.Repeat("━", full), t.accent}, {strings.Repeat("─", width-full), t.rule}}
 }
 

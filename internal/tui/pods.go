@@ -10,6 +10,7 @@ import (
 
 	"github.com/joust-dev/joust/internal/termtext"
 	"github.com/joust-dev/joust/internal/view"
+	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
 	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
 )
 
@@ -94,7 +95,9 @@ func (l podList) addPod(r *view.Resource, pod tiltv1.Pod) {
 		return
 	}
 	for i, container := range slices.Concat(pod.InitContainers, pod.Containers) {
-		l.addContainer(place{r.Name, pod.Name, container.Name}, container, i < len(pod.InitContainers))
+		if r.Type != joustv1.ResourceCompose { // whose "pod" is the container
+			l.addContainer(place{r.Name, pod.Name, container.Name}, container, i < len(pod.InitContainers))
+		}
 	}
 	for _, problem := range pod.Errors {
 		l.doc.addText(span{"    ", t.text}, problem, t.bad)

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/gdamore/tcell/v2"
 
@@ -124,7 +125,7 @@ func (e explanation) addUpdate(update joustv1.Update) {
 		health, outcome = view.HealthIdle, "overtaken by a later change"
 	case update.Error != "":
 		health, outcome = view.HealthError, "failed after "+took(length)
-	case update.ReadyAt.After(end):
+	case update.ReadyAt.Sub(end) >= 10*time.Millisecond:
 		outcome += ", ready " + took(update.ReadyAt.Sub(end)) + " later"
 	}
 	method := map[joustv1.Method]string{joustv1.MethodSync: "synced, ", joustv1.MethodResume: "resumed, "}[update.Method]
