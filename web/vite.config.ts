@@ -1,6 +1,6 @@
 import { defineConfig } from "vitest/config";
 
-const browserTimeouts = { testTimeout: 300_000, hookTimeout: 300_000, expect: { poll: { timeout: 120_000 } } };
+const browserTimeouts = { testTimeout: 300_000, hookTimeout: 300_000, expect: { poll: { timeout: Number(process.env.E2E_TIMEOUT ?? 120_000) } } };
 
 export default defineConfig({
   build: {
@@ -12,7 +12,7 @@ export default defineConfig({
   test: {
     projects: [
       { test: { name: "unit", include: ["src/**/*.test.ts"], testTimeout: 60_000 } },
-      { test: { name: "e2e", include: ["e2e/*.test.ts"], fileParallelism: false, ...browserTimeouts } },
+      { test: { name: "e2e", include: ["e2e/*.test.ts"], fileParallelism: false, isolate: false, ...browserTimeouts } },
       { test: { name: "bench", include: ["bench/compare.ts"], ...browserTimeouts, testTimeout: 900_000 } },
     ],
   },

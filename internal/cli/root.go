@@ -39,6 +39,7 @@ var commands = []struct {
 		newDisableCommand,
 		newArgsCommand,
 		newClickCommand,
+		newSnapshotCommand,
 		newMCPCommand,
 	}},
 	{"Work with API objects:", []func() *cobra.Command{

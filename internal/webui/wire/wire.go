@@ -1,6 +1,8 @@
 // Package wire holds the messages of joust's own routes on the web port.
-// web/src/wire.gen.ts is generated from them: go test ./internal/webui/wire -update.
+// web/src/wire.gen.ts is generated from them.
 package wire
+
+//go:generate go test -run TestTypeScriptIsCurrent . -update
 
 import (
 	"time"

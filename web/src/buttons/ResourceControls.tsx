@@ -16,14 +16,29 @@ export function mainAction(resource: Resource) {
 
 export function MainButton({ resource }: { resource: Resource }) {
   const { verb, icon, run } = mainAction(resource);
-  return <IconButton icon={icon} label={`${verb} ${resource.name}`} class={hasHeldChanges(resource) && "primary"} disabled={!canAct.value} onClick={run} />;
+  return (
+    <IconButton
+      icon={icon}
+      label={`${verb} ${resource.name}`}
+      class={hasHeldChanges(resource) && "primary"}
+      disabled={!canAct.value}
+      onClick={run}
+    />
+  );
 }
 
 export function ModeSwitch({ resource }: { resource: Resource }) {
   const manual = isManual(resource);
   const [now, hint] = manual ? ["Manual", "Saves wait for a trigger"] : ["Auto", "Each save updates it"];
   return (
-    <button type="button" class={`mode ${now.toLowerCase()}`} aria-label={`${now}: switch the trigger mode of ${resource.name}`} title={`${hint}. Click to switch.`} disabled={!canAct.value || resource.status.disabled} onClick={() => void toggleTriggerMode(resource)}>
+    <button
+      type="button"
+      class={`mode ${now.toLowerCase()}`}
+      aria-label={`${now}: switch the trigger mode of ${resource.name}`}
+      title={`${hint}. Click to switch.`}
+      disabled={!canAct.value || resource.status.disabled}
+      onClick={() => void toggleTriggerMode(resource)}
+    >
       {now}
     </button>
   );

@@ -27,7 +27,13 @@ export function press(button: Button): void {
 
 export function UIButton({ button }: { button: Button }) {
   return (
-    <button type="button" class="custom" title={button.spec.text} disabled={button.spec.disabled || !canAct.value} onClick={() => press(button)}>
+    <button
+      type="button"
+      class="custom"
+      title={button.spec.text}
+      disabled={button.spec.disabled || !canAct.value}
+      onClick={() => press(button)}
+    >
       <ButtonIcon spec={button.spec} />
       <span class="clip">{button.spec.text}</span>
     </button>
@@ -53,7 +59,12 @@ function ButtonDialog({ button }: { button: Button }) {
   return (
     <FormDialog title={text} verb={requiresConfirmation ? "Confirm" : "Run"} submit={submit}>
       {inputs.map((input) => (
-        <Field key={input.name} input={input} value={values[input.name] ?? ""} set={(value) => setValues((old) => ({ ...old, [input.name]: value }))} />
+        <Field
+          key={input.name}
+          input={input}
+          value={values[input.name] ?? ""}
+          set={(value) => setValues((old) => ({ ...old, [input.name]: value }))}
+        />
       ))}
       {requiresConfirmation && <p class="muted">This button asks you to confirm before it runs.</p>}
     </FormDialog>
@@ -82,7 +93,12 @@ function Field({ input, value, set }: { input: UIInputSpec; value: string; set: 
           ))}
         </select>
       ) : (
-        <input type="text" value={value} placeholder={input.text?.placeholder} onInput={(event) => set(event.currentTarget.value)} />
+        <input
+          type="text"
+          value={value}
+          placeholder={input.text?.placeholder}
+          onInput={(event) => set(event.currentTarget.value)}
+        />
       )}
     </label>
   );

@@ -1,4 +1,36 @@
-import { Ban, Bug, Check, Cloud, Code, Database, Download, ExternalLink, FlaskConical, Hammer, Info, List, Lock, Pause, Pencil, Play, Plus, Power, RefreshCw, Rocket, Search, Send, Settings, ShoppingCart, Square, Terminal, Trash2, Upload, User, Zap, type LucideIcon } from "lucide-preact";
+import {
+  Ban,
+  Bug,
+  Check,
+  Cloud,
+  Code,
+  Database,
+  Download,
+  ExternalLink,
+  FlaskConical,
+  Hammer,
+  Info,
+  List,
+  Lock,
+  Pause,
+  Pencil,
+  Play,
+  Plus,
+  Power,
+  RefreshCw,
+  Rocket,
+  Search,
+  Send,
+  Settings,
+  ShoppingCart,
+  Square,
+  Terminal,
+  Trash2,
+  Upload,
+  User,
+  Zap,
+  type LucideIcon,
+} from "lucide-preact";
 import type { UIButtonSpec } from "../wire.gen";
 
 /** Buttons name Material icons, whose font is too big to embed. These stand in for the usual ones. */

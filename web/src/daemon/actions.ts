@@ -10,7 +10,8 @@ const names = (resources: readonly Resource[]) => resources.map((resource) => re
 /** The trigger modes: whether saves update a resource, and whether it has a first update unasked. */
 const modes = { auto: 0, manualAfterFirst: 1, manual: 2, autoWithNoFirst: 3 };
 
-export const isManual = ({ status }: Resource) => status.triggerMode === modes.manualAfterFirst || status.triggerMode === modes.manual;
+export const isManual = ({ status }: Resource) =>
+  status.triggerMode === modes.manualAfterFirst || status.triggerMode === modes.manual;
 export const canDisable = (resource: Resource) => resource.type !== "tiltfile";
 
 export function trigger(...resources: Resource[]): Promise<boolean> {

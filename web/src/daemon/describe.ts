@@ -72,7 +72,10 @@ export function summary(resource: Resource): string {
 export const hasHeldChanges = ({ status }: Resource) =>
   status.pending !== undefined && !status.disabled && status.update !== "pending" && status.update !== "in_progress";
 
-export const warningsOf = (resource: Resource) => [...(resource.warnings ?? []), ...(resource.status.history?.[0]?.warnings ?? [])];
+export const warningsOf = (resource: Resource) => [
+  ...(resource.warnings ?? []),
+  ...(resource.status.history?.[0]?.warnings ?? []),
+];
 
 export function podVerdict(pod: Pod): Verdict {
   const containers = pod.containers ?? [];
@@ -80,7 +83,9 @@ export function podVerdict(pod: Pod): Verdict {
   if (pod.deleting) return { health: "idle", text: "Terminating" };
   if (pod.phase === "Succeeded") return { health: "ok", text };
   if (containers.length > 0 && containers.every((container) => container.ready)) return { health: "ok", text: "Ready" };
-  const failing = [...(pod.initContainers ?? []), ...containers].some((container) => containerVerdict(container).health === "error");
+  const failing = [...(pod.initContainers ?? []), ...containers].some(
+    (container) => containerVerdict(container).health === "error",
+  );
   if (failing || pod.phase === "Failed") return { health: "error", text };
   return { health: "pending", text: text === "Running" ? "Not ready" : text };
 }
@@ -89,7 +94,9 @@ export function containerVerdict({ state, ready, restarts }: Container): Verdict
   const again = restarts > 0 ? `, ${count(restarts, "restart")}` : "";
   if (state.terminated) {
     const { exitCode } = state.terminated;
-    return exitCode === 0 ? { health: "ok", text: `completed${again}` } : { health: "error", text: `exit code ${exitCode}${again}` };
+    return exitCode === 0
+      ? { health: "ok", text: `completed${again}` }
+      : { health: "error", text: `exit code ${exitCode}${again}` };
   }
   if (state.running) return ready ? { health: "ok", text: `running${again}` } : { health: "pending", text: `not ready${again}` };
   const reason = state.waiting?.reason || "waiting";

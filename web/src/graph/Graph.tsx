@@ -20,9 +20,22 @@ interface NodeProps {
 const Node = memo(({ resource, place, point }: NodeProps) => {
   const { name, health, dependsOn } = resource;
   const [enter, leave] = [() => point?.(name), () => point?.(undefined)];
-  const style = { width: `${nodeSize.width}px`, height: `${nodeSize.height}px`, ...(place && { left: `${place.x}px`, top: `${place.y}px` }) };
+  const style = {
+    width: `${nodeSize.width}px`,
+    height: `${nodeSize.height}px`,
+    ...(place && { left: `${place.x}px`, top: `${place.y}px` }),
+  };
   return (
-    <Link to={resourcePath(name)} class={`node ${health}`} style={style} title={summary(resource)} onMouseEnter={enter} onMouseLeave={leave} onFocus={enter} onBlur={leave}>
+    <Link
+      to={resourcePath(name)}
+      class={`node ${health}`}
+      style={style}
+      title={summary(resource)}
+      onMouseEnter={enter}
+      onMouseLeave={leave}
+      onFocus={enter}
+      onBlur={leave}
+    >
       <HealthIcon health={health} />
       <b class="clip">{name}</b>
       <span class="clip muted">{summary(resource)}</span>
@@ -34,7 +47,10 @@ const Node = memo(({ resource, place, point }: NodeProps) => {
 /** The edges on the ways to and from a resource. */
 function lineage(edges: readonly Edge[], name: string): Set<Edge> {
   const found = new Set<Edge>();
-  for (const [near, far] of [["from", "to"], ["to", "from"]] as const) {
+  for (const [near, far] of [
+    ["from", "to"],
+    ["to", "from"],
+  ] as const) {
     const reached = new Set([name]);
     for (const current of reached) {
       for (const edge of edges.filter((candidate) => candidate[near] === current)) {
@@ -86,10 +102,21 @@ export function Graph() {
           <div class="drawing" style={{ width: `${width}px`, height: `${height}px` }}>
             <svg width={width} height={height} aria-hidden="true">
               {edges.map((edge) => (
-                <path key={`${edge.from} ${edge.to}`} class={classes("edge", edgeState(edge), related && (related.has(edge) ? "related" : "faded"))} data-from={edge.from} data-to={edge.to} d={`${edgePath(edge.points)} m-7,-4 l6,4 l-6,4`} />
+                <path
+                  key={`${edge.from} ${edge.to}`}
+                  class={classes("edge", edgeState(edge), related && (related.has(edge) ? "related" : "faded"))}
+                  data-from={edge.from}
+                  data-to={edge.to}
+                  d={`${edgePath(edge.points)} m-7,-4 l6,4 l-6,4`}
+                />
               ))}
             </svg>
-            {drawn.map((resource) => places.has(resource.name) && <Node key={resource.name} resource={resource} place={places.get(resource.name)} point={point} />)}
+            {drawn.map(
+              (resource) =>
+                places.has(resource.name) && (
+                  <Node key={resource.name} resource={resource} place={places.get(resource.name)} point={point} />
+                ),
+            )}
           </div>
         )}
       </div>

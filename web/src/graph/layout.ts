@@ -62,7 +62,7 @@ export function layOut(nodes: readonly GraphNode[]): Layout {
     slots.set(name, slot);
     for (const [from, source] of sources) {
       const path = [source];
-      for (let last = source; last !== slot; ) {
+      for (let last = source; last !== slot;) {
         const next = last.column + 1 === slot.column ? slot : addSlot(last.column + 1, laneHeight);
         last.after.push(next);
         next.before.push(last);

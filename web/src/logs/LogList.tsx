@@ -15,6 +15,13 @@ interface Anchor {
   offset?: number;
 }
 
+/** What the list saw last. */
+interface View {
+  anchor: Anchor;
+  scrollTop: number;
+  marked: object | undefined;
+}
+
 const rowsIn = (list: HTMLElement) => Array.from(list.querySelectorAll<HTMLElement>(".line"));
 const isAtEnd = (list: HTMLElement) => list.scrollHeight - list.scrollTop - list.clientHeight < rowHeight / 2;
 
@@ -24,7 +31,7 @@ const isAtEnd = (list: HTMLElement) => list.scrollHeight - list.scrollTop - list
  */
 export function LogList({ tail, origin, matcher }: { tail: Tail; origin: Origin; matcher: RegExp | undefined }) {
   const list = useRef<HTMLDivElement>(null);
-  const view = useRef({ anchor: { seq: 0 } as Anchor, scrollTop: 0, marked: tail.marked.value }).current;
+  const view = useRef<View>({ anchor: { seq: 0 }, scrollTop: 0, marked: tail.marked.value }).current;
   const [, redraw] = useState<object>();
   const { buffer } = tail;
   const { lines } = buffer;
@@ -95,11 +102,22 @@ export function LogList({ tail, origin, matcher }: { tail: Tail; origin: Origin;
       onWheel={(event) => event.deltaY < 0 && leaveEnd()}
       onKeyDown={(event) => keysThatGoUp.includes(event.key) && leaveEnd()}
     >
-      {buffer.history === "cut" && <p class="cut">The page holds only the newest lines. Filter the log or download it to reach earlier ones.</p>}
+      {buffer.history === "cut" && (
+        <p class="cut">The page holds only the newest lines. Filter the log or download it to reach earlier ones.</p>
+      )}
       <div style={{ height: `${start * rowHeight}px` }} />
       <div class="rows">
         {lines.slice(start, end).map((line) => (
-          <LogRow key={line.seq} line={line} origin={origin} matcher={matcher} startsBuild={buffer.startsBuild(line)} marked={line.seq === marked?.seq} unfolded={unfolded.has(line.seq)} toggleFold={tail.toggleFold} />
+          <LogRow
+            key={line.seq}
+            line={line}
+            origin={origin}
+            matcher={matcher}
+            startsBuild={buffer.startsBuild(line)}
+            marked={line.seq === marked?.seq}
+            unfolded={unfolded.has(line.seq)}
+            toggleFold={tail.toggleFold}
+          />
         ))}
       </div>
       <div style={{ height: `${(lines.length - end) * rowHeight}px` }} />

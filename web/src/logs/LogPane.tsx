@@ -44,7 +44,8 @@ export function LogPane({ name, resources, pods }: Props) {
   }, [tail, wanted]);
 
   const origin: Origin = resources.length !== 1 ? "resource" : pods.length > 1 && !filters.pod ? "pod" : "none";
-  const asText = (lines: Line[]) => lines.map(({ span, text }) => `${origin === "resource" ? `${span.resource} | ` : ""}${plain(text)}\n`).join("");
+  const asText = (lines: Line[]) =>
+    lines.map(({ span, text }) => `${origin === "resource" ? `${span.resource} | ` : ""}${plain(text)}\n`).join("");
   const clearUpTo = (seq: number | undefined) => {
     cleared.value = { ...cleared.value, [log]: seq };
   };
@@ -58,7 +59,9 @@ export function LogPane({ name, resources, pods }: Props) {
       <ToolBar
         tail={tail}
         copy={() => copy(asText(tail.buffer.lines), count(tail.buffer.lines.length, "line"))}
-        download={() => attempt(async () => download(`${name}.log`, new Blob([asText(await source.read(query))], { type: "text/plain" })))}
+        download={() =>
+          attempt(async () => download(`${name}.log`, new Blob([asText(await source.read(query))], { type: "text/plain" })))
+        }
         clear={() => clearUpTo(tail.buffer.lines.at(-1)?.seq ?? query.after)}
         restore={query.after ? () => clearUpTo(undefined) : undefined}
       />

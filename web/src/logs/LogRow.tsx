@@ -44,7 +44,11 @@ export const LogRow = memo(({ line, origin, matcher, startsBuild, marked, unfold
     <div class={classes("line", line.level, startsBuild && "starts-build", marked && "marked")} data-seq={line.seq}>
       <time>{clock(line.time)}</time>
       {name !== undefined && (
-        <span class={`origin clip by-${origin}`} style={{ color: colourOf(name) }} title={origin === "pod" ? line.span.pod : name}>
+        <span
+          class={`origin clip by-${origin}`}
+          style={{ color: colourOf(name) }}
+          title={origin === "pod" ? line.span.pod : name}
+        >
           {name}
         </span>
       )}

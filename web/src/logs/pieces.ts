@@ -23,10 +23,15 @@ export function toPieces(line: string, matcher?: RegExp): Piece[] {
   let at = 0;
   const covers = ({ start, end }: Range) => start <= at && at < end;
   for (const run of runs) {
-    for (const runEnd = at + run.text.length; at < runEnd; ) {
+    for (const runEnd = at + run.text.length; at < runEnd;) {
       const end = Math.min(runEnd, cuts.find((cut) => cut > at) ?? runEnd);
       const link = links.find(covers);
-      pieces.push({ text: text.slice(at, end), style: run.style, href: link && safeHref(text.slice(link.start, link.end)), match: matches.some(covers) });
+      pieces.push({
+        text: text.slice(at, end),
+        style: run.style,
+        href: link && safeHref(text.slice(link.start, link.end)),
+        match: matches.some(covers),
+      });
       at = end;
     }
   }

@@ -64,7 +64,12 @@ export function Objects() {
       </nav>
       <nav class="sidebar" aria-label="Objects">
         {names.slice(0, drawn).map((other) => (
-          <Link key={other} to={withParams("/objects", { q, kind, name: other })} title={other} aria-current={other === name && "page"}>
+          <Link
+            key={other}
+            to={withParams("/objects", { q, kind, name: other })}
+            title={other}
+            aria-current={other === name && "page"}
+          >
             <span class="clip">{other}</span>
           </Link>
         ))}

@@ -19,9 +19,13 @@ function useExcerpt({ name, status }: Resource, failure: Failure): Line[] {
   useEffect(() => {
     let wanted = true;
     const show = (read: Line[]) => {
-      if (wanted) setLines(read.filter(({ text, level }) => text.trim() && !(level === "error" && text.includes(message.split("\n")[0] ?? ""))));
+      if (wanted)
+        setLines(
+          read.filter(({ text, level }) => text.trim() && !(level === "error" && text.includes(message.split("\n")[0] ?? ""))),
+        );
     };
-    if (span || pod) source.read({ resources: [name], span, pod, container, level: "info", tail: excerpt.lines }).then(show, () => show([]));
+    if (span || pod)
+      source.read({ resources: [name], span, pod, container, level: "info", tail: excerpt.lines }).then(show, () => show([]));
     else show([]);
     return () => (wanted = false);
   }, [name, span, pod, container, message, status.restarts]);

@@ -39,11 +39,19 @@ export function Overview() {
       <Failures failing={shown.filter((resource) => resource.health === "error")} />
       <div class="bar">
         <SearchBox label="Filter resources" value={text} onInput={(q) => setParams({ q })} />
-        {selected.length > 0 ? <BulkActions selected={selected} done={() => setSelection(new Set())} /> : <HealthFilter chosen={health} />}
+        {selected.length > 0 ? (
+          <BulkActions selected={selected} done={() => setSelection(new Set())} />
+        ) : (
+          <HealthFilter chosen={health} />
+        )}
         {folded.length > 0 ? (
           <IconButton icon={ChevronsUpDown} label="Unfold all groups" onClick={() => foldedGroups.set([])} />
         ) : (
-          <IconButton icon={ChevronsDownUp} label="Fold all groups" onClick={() => foldedGroups.set(groups.map(({ key }) => key))} />
+          <IconButton
+            icon={ChevronsDownUp}
+            label="Fold all groups"
+            onClick={() => foldedGroups.set(groups.map(({ key }) => key))}
+          />
         )}
       </div>
       {shown.length > 0 && (
@@ -65,7 +73,13 @@ export function Overview() {
             <tbody key={group.key} aria-label={group.title}>
               <GroupHeading group={group} open={!folded.includes(group.key)} selection={selection} select={select} />
               {members.map((r) => (
-                <Row key={r.name} resource={r} selected={selection.has(r.name)} starred={stars.items.value.includes(r.name)} select={select} />
+                <Row
+                  key={r.name}
+                  resource={r}
+                  selected={selection.has(r.name)}
+                  starred={stars.items.value.includes(r.name)}
+                  select={select}
+                />
               ))}
             </tbody>
           ))}
@@ -102,7 +116,9 @@ function Failures({ failing }: { failing: Resource[] }) {
   const more = failing.length - firstFailures;
   return (
     <>
-      {(all ? failing : failing.slice(0, firstFailures)).map((r) => r.status.failure && <FailureCard key={r.name} resource={r} failure={r.status.failure} />)}
+      {(all ? failing : failing.slice(0, firstFailures)).map(
+        (r) => r.status.failure && <FailureCard key={r.name} resource={r} failure={r.status.failure} />,
+      )}
       {more > 0 && (
         <button type="button" class="quiet more" onClick={() => setAll(!all)}>
           {all ? "Show fewer failures" : `Show ${count(more, "more failure")}`}
@@ -174,7 +190,15 @@ interface SelectionProps {
 function SelectAll({ label, resources: members, selection, select }: SelectionProps & { label: string; resources: Resource[] }) {
   const names = members.map(({ name }) => name);
   const all = names.every((name) => selection.has(name));
-  return <input type="checkbox" aria-label={label} checked={all} indeterminate={!all && names.some((name) => selection.has(name))} onChange={() => select(names, !all)} />;
+  return (
+    <input
+      type="checkbox"
+      aria-label={label}
+      checked={all}
+      indeterminate={!all && names.some((name) => selection.has(name))}
+      onChange={() => select(names, !all)}
+    />
+  );
 }
 
 function GroupHeading({ group, open, ...selecting }: SelectionProps & { group: Group; open: boolean }) {
@@ -208,16 +232,12 @@ function Absence({ filteredOut }: { filteredOut: boolean }) {
       </Empty>
     );
   }
-  if (resources.value.some(({ type, health }) => type !== "tiltfile" || health === "error")) return null;
-  return resources.value[0]?.health === "ok" ? (
-    <Empty icon={FileCode2} title="The Tiltfile has no resources yet">
-      <p>
-        Add a line such as <code>local_resource('hello', 'echo hello')</code> and save.
-      </p>
-    </Empty>
-  ) : (
+  const loading = resources.value.every(
+    ({ type, health }) => type === "tiltfile" && (health === "updating" || health === "pending"),
+  );
+  return loading ? (
     <Empty icon={FileCode2} title="Reading the Tiltfile">
       <p>Its resources appear here when it has run.</p>
     </Empty>
-  );
+  ) : null;
 }

@@ -23,7 +23,10 @@ export function Replicas({ resource: { status } }: { resource: Resource }) {
   return (
     <>
       {replicas > 0 && (
-        <span class={classes("chip", readyReplicas < replicas && "warn")} title={`${readyReplicas} of ${count(replicas, "replica")} ready`}>
+        <span
+          class={classes("chip", readyReplicas < replicas && "warn")}
+          title={`${readyReplicas} of ${count(replicas, "replica")} ready`}
+        >
           {readyReplicas}/{replicas}
         </span>
       )}
@@ -61,7 +64,9 @@ export const Row = memo(({ resource, selected, starred, select }: Props) => {
         <Replicas resource={resource} />
       </td>
       <td class="extras">
-        {status.links?.map((link) => <Endpoint key={link.url} link={link} />)}
+        {status.links?.map((link) => (
+          <Endpoint key={link.url} link={link} />
+        ))}
         {resource.buttons.map((button) => (
           <UIButton key={button.name} button={button} />
         ))}

@@ -14,7 +14,10 @@ export interface Group {
 export function matches(resource: Resource, text: string): boolean {
   const { name, type, labels, tags = {}, description = "" } = resource;
   const known = [name, type, description, ...labels, ...Object.entries(tags).map((tag) => tag.join("="))].join(" ").toLowerCase();
-  return text.toLowerCase().split(/\s+/).every((word) => known.includes(word));
+  return text
+    .toLowerCase()
+    .split(/\s+/)
+    .every((word) => known.includes(word));
 }
 
 type Order = (a: Resource, b: Resource) => number;
@@ -36,7 +39,11 @@ export function sorted(resources: readonly Resource[], column = ""): Resource[] 
 /** The starred resources, then one group a label, then the rest. A resource is in each group that fits it. */
 export function grouped(resources: readonly Resource[], starred: readonly string[]): Group[] {
   const labels = [...new Set(resources.flatMap((resource) => resource.labels))].sort((a, b) => collator.compare(a, b));
-  const group = (key: string, title: string, fits: (resource: Resource) => boolean) => ({ key, title, resources: resources.filter(fits) });
+  const group = (key: string, title: string, fits: (resource: Resource) => boolean) => ({
+    key,
+    title,
+    resources: resources.filter(fits),
+  });
   return [
     group("starred", "Starred", ({ name }) => starred.includes(name)),
     ...labels.map((label) => group(`label ${label}`, label, (resource) => resource.labels.includes(label))),
@@ -45,7 +52,11 @@ export function grouped(resources: readonly Resource[], starred: readonly string
 }
 
 /** Cuts the groups down to their first rows. */
-export function firstRows(groups: readonly Group[], rows: number, folded: readonly string[] = []): { group: Group; shown: Resource[] }[] {
+export function firstRows(
+  groups: readonly Group[],
+  rows: number,
+  folded: readonly string[] = [],
+): { group: Group; shown: Resource[] }[] {
   let left = rows;
   return groups.flatMap((group) => {
     if (left <= 0) return [];

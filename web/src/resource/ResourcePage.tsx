@@ -81,7 +81,9 @@ function OneResource({ resource }: { resource: Resource }) {
         {(resource.description || status.links || resource.buttons.length > 0) && (
           <div class="extras">
             {resource.description && <p class="muted">{resource.description}</p>}
-            {status.links?.map((link) => <Endpoint key={link.url} link={link} />)}
+            {status.links?.map((link) => (
+              <Endpoint key={link.url} link={link} />
+            ))}
             {resource.buttons.map((button) => (
               <UIButton key={button.name} button={button} />
             ))}

@@ -36,7 +36,13 @@ function TokenForm({ signIn }: { signIn: SignIn }) {
         The user who runs it has it in <code>~/.tilt-dev/token</code>.
       </p>
       <form onSubmit={submit}>
-        <input type="password" aria-label="Token" autocomplete="off" value={token} onInput={(event) => setToken(event.currentTarget.value)} />
+        <input
+          type="password"
+          aria-label="Token"
+          autocomplete="off"
+          value={token}
+          onInput={(event) => setToken(event.currentTarget.value)}
+        />
         <button type="submit" class="primary">
           Sign in
         </button>

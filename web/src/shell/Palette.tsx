@@ -30,15 +30,25 @@ const buttonCommands = (buttons: Button[], hint: string): Command[] =>
 function actionsOn(resource: Resource): Command[] {
   const { verb, icon: Icon, run } = mainAction(resource);
   const actions: Command[] = [{ title: `${verb} ${resource.name}`, hint: "Action", icon: <Icon />, run }];
-  if (canDisable(resource) && !resource.status.disabled) actions.push({ title: `Disable ${resource.name}`, hint: "Action", run: () => setEnabled(false, resource) });
+  if (canDisable(resource) && !resource.status.disabled)
+    actions.push({ title: `Disable ${resource.name}`, hint: "Action", run: () => setEnabled(false, resource) });
   return [...actions, ...buttonCommands(resource.buttons, `Button of ${resource.name}`)];
 }
 
 function commands(): Command[] {
   const looking: Command[] = [
-    ...resources.value.map((r) => ({ title: r.name, hint: summary(r), icon: <HealthIcon health={r.health} />, run: () => navigate(resourcePath(r.name)) })),
+    ...resources.value.map((r) => ({
+      title: r.name,
+      hint: summary(r),
+      icon: <HealthIcon health={r.health} />,
+      run: () => navigate(resourcePath(r.name)),
+    })),
     ...pages().map(({ title, to, icon: Icon }) => ({ title, hint: "Page", icon: <Icon />, run: () => navigate(to) })),
-    ...(["light", "dark", "system"] as const).map((name) => ({ title: `Use the ${name} theme`, hint: "Setting", run: () => (theme.value = name) })),
+    ...(["light", "dark", "system"] as const).map((name) => ({
+      title: `Use the ${name} theme`,
+      hint: "Setting",
+      run: () => (theme.value = name),
+    })),
     { title: "Keyboard shortcuts", hint: "Help", run: () => showDialog(<HelpDialog />) },
   ];
   if (!canAct.value) return looking;
@@ -75,7 +85,19 @@ export function Palette() {
     <Dialog title="Command palette" bare>
       <div class="palette-input">
         <Search />
-        <input type="text" role="combobox" aria-label="Command" aria-expanded={found.length > 0} aria-controls="commands" aria-activedescendant={found[chosen] && `command-${chosen}`} placeholder="Go to a resource, or run a command" spellcheck={false} value={query} onInput={(event) => setChoice({ query: event.currentTarget.value, chosen: 0 })} onKeyDown={onKeyDown} />
+        <input
+          type="text"
+          role="combobox"
+          aria-label="Command"
+          aria-expanded={found.length > 0}
+          aria-controls="commands"
+          aria-activedescendant={found[chosen] && `command-${chosen}`}
+          placeholder="Go to a resource, or run a command"
+          spellcheck={false}
+          value={query}
+          onInput={(event) => setChoice({ query: event.currentTarget.value, chosen: 0 })}
+          onKeyDown={onKeyDown}
+        />
       </div>
       <ul id="commands" role="listbox" aria-label="Commands" tabIndex={0} hidden={found.length === 0} onKeyDown={onKeyDown}>
         {found.map((command, i) => (

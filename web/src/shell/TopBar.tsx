@@ -42,7 +42,12 @@ export function TopBar() {
   const { project, clusters = [], buttons = [] } = outline.value ?? {};
   const openPalette = () => showDialog(<Palette />);
   const openHelp = () => showDialog(<HelpDialog />);
-  useKeys({ "mod+k": openPalette, ":": openPalette, "?": openHelp, ...Object.fromEntries(pages().map(({ to }, i) => [i + 1, () => navigate(to)])) });
+  useKeys({
+    "mod+k": openPalette,
+    ":": openPalette,
+    "?": openHelp,
+    ...Object.fromEntries(pages().map(({ to }, i) => [i + 1, () => navigate(to)])),
+  });
   return (
     <header class="top">
       <Link to="/overview" class="brand" title={project?.tiltfile}>
@@ -72,9 +77,23 @@ export function TopBar() {
         <kbd>Ctrl K</kbd>
       </button>
       <div class="tools">
-        <IconButton icon={SlidersHorizontal} label="Tiltfile arguments" disabled={!canAct.value} onClick={() => showDialog(<ArgsDialog />)} />
-        <IconButton icon={Camera} label="Save a snapshot" disabled={!canAct.value} onClick={() => showDialog(<SnapshotDialog />)} />
-        <IconButton icon={{ system: SunMoon, light: Sun, dark: Moon }[theme.value]} label={`Theme: ${theme.value}`} onClick={nextTheme} />
+        <IconButton
+          icon={SlidersHorizontal}
+          label="Tiltfile arguments"
+          disabled={!canAct.value}
+          onClick={() => showDialog(<ArgsDialog />)}
+        />
+        <IconButton
+          icon={Camera}
+          label="Save a snapshot"
+          disabled={!canAct.value}
+          onClick={() => showDialog(<SnapshotDialog />)}
+        />
+        <IconButton
+          icon={{ system: SunMoon, light: Sun, dark: Moon }[theme.value]}
+          label={`Theme: ${theme.value}`}
+          onClick={nextTheme}
+        />
         <IconButton icon={CircleQuestionMark} label="Keyboard shortcuts" onClick={openHelp} />
       </div>
     </header>

@@ -12,10 +12,22 @@ export function ArgsDialog() {
     <FormDialog title="Tiltfile arguments" verb="Save and reload" disabled={!words} submit={() => setArgs(words ?? [])}>
       <label class="field">
         <span>Arguments, quoted as in a shell</span>
-        <input type="text" class="mono" spellcheck={false} placeholder="api --env=staging" value={line} aria-invalid={!words} onInput={(event) => setLine(event.currentTarget.value)} />
+        <input
+          type="text"
+          class="mono"
+          spellcheck={false}
+          placeholder="api --env=staging"
+          value={line}
+          aria-invalid={!words}
+          onInput={(event) => setLine(event.currentTarget.value)}
+        />
       </label>
       <p class="words" aria-live="polite">
-        {words ? words.map((word, i) => <code key={i}>{word || "(empty)"}</code>) : <span class="note bad">A quote is not closed.</span>}
+        {words ? (
+          words.map((word, i) => <code key={i}>{word || "(empty)"}</code>)
+        ) : (
+          <span class="note bad">A quote is not closed.</span>
+        )}
       </p>
     </FormDialog>
   );
@@ -25,7 +37,10 @@ export function SnapshotDialog() {
   const [format, setFormat] = useState<"html" | "json">("html");
   return (
     <FormDialog title="Save a snapshot" verb="Save" submit={() => saveSnapshot(format)}>
-      <p class="muted">It holds the resources and logs as they are now. The values of Kubernetes Secrets are scrubbed; read it for other secrets before you share it.</p>
+      <p class="muted">
+        It holds the resources and logs as they are now. The values of Kubernetes Secrets are scrubbed; read it for other secrets
+        before you share it.
+      </p>
       <label class="field">
         <span>Format</span>
         <select value={format} onChange={(event) => setFormat(event.currentTarget.value === "json" ? "json" : "html")}>

@@ -3,7 +3,10 @@ export function rank<T extends { title: string }>(items: readonly T[], query: st
   const words = query.toLowerCase().split(/\s+/).filter(Boolean);
   if (words.length === 0) return [...items];
   return items
-    .map((item) => ({ item, cost: words.reduce((sum, word) => sum + cost(item.title.toLowerCase(), word), item.title.length / 1000) }))
+    .map((item) => ({
+      item,
+      cost: words.reduce((sum, word) => sum + cost(item.title.toLowerCase(), word), item.title.length / 1000),
+    }))
     .filter((entry) => entry.cost < Infinity)
     .sort((a, b) => a.cost - b.cost)
     .map(({ item }) => item);

@@ -17,10 +17,15 @@ export function Timeline() {
   const [most, setMost] = useState(pageSize);
   const all = resources.value
     .filter((resource) => matches(resource, text))
-    .flatMap((resource) => updatesOf(resource).map((update) => ({ name: resource.name, update, started: timeOf(update.startedAt) ?? 0 })))
+    .flatMap((resource) =>
+      updatesOf(resource).map((update) => ({ name: resource.name, update, started: timeOf(update.startedAt) ?? 0 })),
+    )
     .sort((a, b) => b.started - a.started);
   const page = all.slice(0, most);
-  const scale = Math.max(1, ...page.filter(({ update }) => update.finishedAt).map(({ update }) => lengthOf(phasesOf(update, Date.now))));
+  const scale = Math.max(
+    1,
+    ...page.filter(({ update }) => update.finishedAt).map(({ update }) => lengthOf(phasesOf(update, Date.now))),
+  );
   const drawn = useGrowing(page.length);
   return (
     <div class="page timeline">

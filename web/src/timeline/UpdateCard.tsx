@@ -23,7 +23,12 @@ function Bar({ phases, scale }: { phases: Phase[]; scale: number }) {
   return (
     <span class="track">
       {phases.map(({ name, kind, from, to }, i) => (
-        <span key={i} class={kind} title={`${name}: ${duration(to - from)}`} style={{ left: percent(from), width: percent(to - from) }} />
+        <span
+          key={i}
+          class={kind}
+          title={`${name}: ${duration(to - from)}`}
+          style={{ left: percent(from), width: percent(to - from) }}
+        />
       ))}
     </span>
   );

@@ -11,17 +11,30 @@ export interface Phase {
 }
 
 /** Newest first, with the one under way. */
-export const updatesOf = ({ status }: Resource): Update[] => [...(status.current ? [status.current] : []), ...(status.history ?? [])];
+export const updatesOf = ({ status }: Resource): Update[] => [
+  ...(status.current ? [status.current] : []),
+  ...(status.history ?? []),
+];
 
 /** now ends whatever is still under way, and is called only then. */
 export function phasesOf(update: Update, now: () => number): Phase[] {
   const started = timeOf(update.startedAt) ?? 0;
   const saved = Math.min(started, timeOf(update.change.since) ?? started);
   const finished = timeOf(update.finishedAt) ?? now();
-  const phase = (name: string, kind: Phase["kind"], from: number, to: number): Phase => ({ name, kind, from: from - saved, to: Math.max(from, to) - saved });
+  const phase = (name: string, kind: Phase["kind"], from: number, to: number): Phase => ({
+    name,
+    kind,
+    from: from - saved,
+    to: Math.max(from, to) - saved,
+  });
 
   const steps = (update.steps ?? []).map((step) =>
-    phase(step.name, step.failed ? "failed" : step.skipped ? "skipped" : "step", timeOf(step.startedAt) ?? started, timeOf(step.finishedAt) ?? finished),
+    phase(
+      step.name,
+      step.failed ? "failed" : step.skipped ? "skipped" : "step",
+      timeOf(step.startedAt) ?? started,
+      timeOf(step.finishedAt) ?? finished,
+    ),
   );
   const ready = timeOf(update.readyAt) ?? finished;
   return [
@@ -38,6 +51,8 @@ export function headline({ change }: Update): string {
   const { files = [], fileCount = files.length } = change;
   const file = files[0]?.split(/[/\\]/).at(-1);
   const others = fileCount > 1 ? ` and ${fileCount - 1} more` : "";
-  const reasons = (change.reasons ?? []).map((reason) => (reason === "files changed" && file ? `saved ${file}${others}` : reason));
+  const reasons = (change.reasons ?? []).map((reason) =>
+    reason === "files changed" && file ? `saved ${file}${others}` : reason,
+  );
   return capitalised(reasons.join(", ") || "update");
 }

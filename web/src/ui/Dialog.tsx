@@ -31,7 +31,13 @@ export function Dialog({ title, bare = false, children }: Props) {
     dialog.current?.querySelector<HTMLElement>("input, select, .primary")?.focus();
   }, []);
   return (
-    <dialog ref={dialog} aria-label={title} class={bare ? "bare" : undefined} onCancel={closeDialog} onMouseDown={(event) => event.target === dialog.current && closeDialog()}>
+    <dialog
+      ref={dialog}
+      aria-label={title}
+      class={bare ? "bare" : undefined}
+      onCancel={closeDialog}
+      onMouseDown={(event) => event.target === dialog.current && closeDialog()}
+    >
       <div>
         {!bare && (
           <header>

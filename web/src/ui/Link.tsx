@@ -4,7 +4,7 @@ import { safeHref, shortAddress } from "../lib/links";
 import { hrefOf, navigate } from "../lib/router";
 import type { UIResourceLink } from "../wire.gen";
 
-type Props = { to: string } & Omit<AnchorHTMLAttributes<HTMLAnchorElement>, "href" | "role">;
+type Props = { to: string } & Omit<AnchorHTMLAttributes, "href" | "role">;
 
 /** A link within the app. */
 export function Link({ to, ...rest }: Props) {

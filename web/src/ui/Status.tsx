@@ -2,7 +2,14 @@ import { CircleCheck, CircleDashed, CircleMinus, CircleX, Clock3, LoaderCircle }
 import { healthNames, type Verdict } from "../daemon/describe";
 import type { Health } from "../wire.gen";
 
-const symbols = { error: CircleX, updating: LoaderCircle, pending: Clock3, ok: CircleCheck, idle: CircleDashed, disabled: CircleMinus };
+const symbols = {
+  error: CircleX,
+  updating: LoaderCircle,
+  pending: Clock3,
+  ok: CircleCheck,
+  idle: CircleDashed,
+  disabled: CircleMinus,
+};
 
 /** Health by shape as well as colour. It has a name unless words beside it say the same. */
 export function HealthIcon({ health, named = false }: { health: Health; named?: boolean }) {

@@ -16,7 +16,15 @@ interface IconButtonProps {
 
 export function IconButton({ icon: Icon, label, onClick, pressed, disabled, class: extra }: IconButtonProps) {
   return (
-    <button type="button" class={classes("icon", extra)} title={label} aria-label={label} aria-pressed={pressed} disabled={disabled} onClick={onClick}>
+    <button
+      type="button"
+      class={classes("icon", extra)}
+      title={label}
+      aria-label={label}
+      aria-pressed={pressed}
+      disabled={disabled}
+      onClick={onClick}
+    >
       <Icon />
     </button>
   );
@@ -42,7 +50,18 @@ export function SearchBox({ label, value, onInput, onEnter, main = true, childre
   return (
     <div class="search">
       <Search />
-      <input ref={input} type="text" role="searchbox" aria-label={label} placeholder={label} spellcheck={false} autocomplete="off" value={value} onInput={(event) => onInput(event.currentTarget.value)} onKeyDown={onKeyDown} />
+      <input
+        ref={input}
+        type="text"
+        role="searchbox"
+        aria-label={label}
+        placeholder={label}
+        spellcheck={false}
+        autocomplete="off"
+        value={value}
+        onInput={(event) => onInput(event.currentTarget.value)}
+        onKeyDown={onKeyDown}
+      />
       {children}
     </div>
   );
