@@ -1,6 +1,10 @@
 import { defineConfig } from "vitest/config";
 
-const browserTimeouts = { testTimeout: 300_000, hookTimeout: 300_000, expect: { poll: { timeout: Number(process.env.E2E_TIMEOUT ?? 120_000) } } };
+const browserTimeouts = {
+  testTimeout: 300_000,
+  hookTimeout: 300_000,
+  expect: { poll: { timeout: Number(process.env.E2E_TIMEOUT ?? 120_000) } },
+};
 
 export default defineConfig({
   build: {

@@ -62,7 +62,7 @@ test("every view passes axe in both themes, and fits half a laptop's width", asy
   await open("Objects");
   await page.getByText("apiVersion").first().waitFor();
   await audit("objects");
-  await button(page, "Search and commands").click();
+  await page.getByRole("button", { name: "Search and commands" }).click();
   await page.getByRole("listbox").waitFor();
   await audit("palette");
 

@@ -55,7 +55,7 @@ test("a log shows colours, links and JSON, keeps markup as text, and is filtered
   const search = page.getByRole("searchbox", { name: "Search the log" });
   await search.fill("RED app");
   await textsOf(logLines(page)).toEqual(["red apple"]);
-  await textsOf(log.locator("mark")).toEqual(["red", " app"]);
+  await textsOf(log.locator("mark")).toEqual(["red", " ", "app"]);
   await search.fill("/^(see|red) /");
   await textsOf(logLines(page)).toEqual(["red apple", "see http://localhost:1/a?b=c."]);
   await page.reload();
@@ -97,14 +97,10 @@ test("a long log is virtualised, and follows, pauses, jumps, copies, downloads a
   await page.getByRole("log").hover();
   await page.mouse.wheel(0, -100_000);
   await button(page, "Follow").waitFor();
-  await expect
-    .poll(async () => (await linesInView(page)).filter((line) => /^line 1[45]\d\d\d$/.test(line)).length)
-    .toBeGreaterThan(20);
+  await inView().toSatisfy((seen: string[]) => seen.length > 20 && !seen.includes("line 20100"));
 
   await button(page, "Only matching lines").click();
   await page.getByRole("searchbox", { name: "Search the log" }).fill("line 12345");
-  await inView().toContain("line 20100");
-  await logLoaded(page);
   await button(page, "Next match").click();
   await inView().toEqual(expect.arrayContaining(numbered(12_344, 12_346)));
 

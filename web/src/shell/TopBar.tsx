@@ -72,8 +72,9 @@ export function TopBar() {
       {buttons.map((button) => (
         <UIButton key={button.name} button={button} />
       ))}
-      <button type="button" class="find" aria-label="Search and commands" onClick={openPalette}>
+      <button type="button" class="find" title="Search and commands" onClick={openPalette}>
         <Search />
+        <span class="hidden">Search and commands</span>
         <kbd>Ctrl K</kbd>
       </button>
       <div class="tools">

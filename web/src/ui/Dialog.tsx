@@ -36,6 +36,8 @@ export function Dialog({ title, bare = false, children }: Props) {
       aria-label={title}
       class={bare ? "bare" : undefined}
       onCancel={closeDialog}
+      // A browser may close it with no cancel event.
+      onClose={() => dialog.current && closeDialog()}
       onMouseDown={(event) => event.target === dialog.current && closeDialog()}
     >
       <div>
