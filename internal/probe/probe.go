@@ -19,6 +19,8 @@ type Spec struct {
 	// Eager tries more often than Period until the first pass, so that a quick
 	// server is ready quickly. The extra attempts never count as failures.
 	Eager bool
+	// Undecided, if set, gets each counted failure that comes before the first verdict.
+	Undecided func(error)
 }
 
 const firstEagerPause = 10 * time.Millisecond
@@ -60,6 +62,8 @@ func Run(ctx context.Context, spec Spec, report func(error)) {
 			regular = began.Add(period)
 			if verdicts.count(err == nil) {
 				report(err)
+			} else if err != nil && !verdicts.judged && spec.Undecided != nil {
+				spec.Undecided(err)
 			}
 		}
 		pause := time.Until(regular)

@@ -106,7 +106,14 @@ func (r *run) startProbing(ctx context.Context, env []string) (stop func()) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		probe.Run(ctx, probeSpec(r.env.Runner, r.obj.Spec.ReadinessProbe, env), r.reportProbe)
+		spec := probeSpec(r.env.Runner, r.obj.Spec.ReadinessProbe, env)
+		spec.Undecided = r.reportProbe // a server that is still starting deserves no warning
+		probe.Run(ctx, spec, func(failure error) {
+			if failure != nil {
+				r.log.Warnf("Readiness probe failed: %v", failure)
+			}
+			r.reportProbe(failure)
+		})
 	}()
 	return func() {
 		cancel()
@@ -117,8 +124,7 @@ func (r *run) startProbing(ctx context.Context, env []string) (stop func()) {
 func (r *run) reportProbe(failure error) {
 	message := ""
 	if failure != nil {
-		message = failure.Error()
-		r.log.Warnf("Readiness probe failed: %s", message)
+		message = r.env.Logs.Scrub(failure.Error())
 	}
 	store.SetStatus(r.env.Store, r.obj, func(o *tiltv1.Cmd) { o.Status.Ready, o.Status.ProbeMessage = failure == nil, message })
 }

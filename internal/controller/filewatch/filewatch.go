@@ -42,7 +42,11 @@ func New(env *controller.Env, poll bool) *Controller {
 // Run watches until ctx ends.
 func (c *Controller) Run(ctx context.Context) {
 	var parts sync.WaitGroup
-	parts.Go(func() { c.watcher.Run(ctx) })
+	parts.Go(func() {
+		if err := controller.Guard(func() error { c.watcher.Run(ctx); return nil }); err != nil {
+			c.env.Log().Errorf("Saves are no longer seen; trigger updates by hand, or start joust again. The cause is an %v", err)
+		}
+	})
 	c.loop.Run(ctx)
 	parts.Wait()
 }
