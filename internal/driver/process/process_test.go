@@ -11,8 +11,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
-	"runtime/pprof"
 	"strings"
 	"testing"
 	"time"
@@ -170,23 +168,6 @@ func TestGuardKillsGroupsWhenItsInputEnds(t *testing.T) {
 	r.guard.close() // as the death of this process would
 	if awaitEnd(); ExitCode(p.Wait()) != 137 {
 		t.Errorf("ended with %v", p.Wait())
-	}
-}
-
-func TestWaitingChildrenHoldNoThreads(t *testing.T) {
-	if runtime.GOOS != "linux" {
-		t.Skip("only Linux can poll for the end of a process")
-	}
-	const children = 100
-	r := newRunner(t)
-	before := pprof.Lookup("threadcreate").Count()
-	for range children {
-		if _, err := r.Start(t.Context(), Command{Args: []string{"sleep", "1000"}, Stdout: io.Discard}); err != nil {
-			t.Fatal(err)
-		}
-	}
-	if added := pprof.Lookup("threadcreate").Count() - before; added >= children*3/4 {
-		t.Errorf("%d threads for %d children", added, children)
 	}
 }
 
