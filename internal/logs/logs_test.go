@@ -88,6 +88,15 @@ func TestLinesAreCleaned(t *testing.T) {
 	expect(t, texts(s, Filter{}), "[c] dos", "[c] bad \uFFFD byte", "[c] ", "[c] last")
 }
 
+func TestAHugeLineIsCutAndSparesItsNeighbours(t *testing.T) {
+	s := New()
+	fmt.Fprint(s.Span(SpanInfo{}), "before\nstart"+strings.Repeat("x", 2*resourceBudget)+"\nafter\n")
+	got := texts(s, Filter{})
+	if len(got) != 4 || got[0] != "before" || !strings.HasPrefix(got[1], "startx") || !strings.Contains(got[2], "dropped") || got[3] != "after" {
+		t.Errorf("got %.40q", got)
+	}
+}
+
 func TestAPromptShowsWithoutItsLineEnding(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := New()

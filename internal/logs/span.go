@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// maxLine is the length at which a line is broken in two.
-	maxLine  = 256 << 10
+	// maxLine is the length at which a line is cut, so that it cannot evict its neighbours.
+	maxLine  = 1 << 20
 	maxChunk = 32 << 10
 	// partialDelay is how long text with no line ending, such as a prompt, waits for the rest.
 	partialDelay = time.Second
@@ -27,6 +27,7 @@ type Span struct {
 
 	mu      sync.Mutex
 	partial []byte
+	cut     bool // the rest of the present line is dropped
 	timer   *time.Timer
 	failed  bool
 	pinned  int
@@ -48,6 +49,11 @@ func (sp *Span) Write(p []byte) (int, error) {
 	for rest := p; len(rest) > 0; {
 		piece := rest[:min(len(rest), maxChunk)]
 		rest = rest[len(piece):]
+		if sp.cut {
+			var ended bool
+			_, piece, ended = bytes.Cut(piece, []byte{'\n'})
+			sp.cut = !ended
+		}
 		sp.store.keepPace()
 		if end := bytes.LastIndexByte(piece, '\n'); end >= 0 {
 			sp.emit("", string(sp.partial)+string(piece[:end]))
@@ -56,6 +62,8 @@ func (sp *Span) Write(p []byte) (int, error) {
 		sp.partial = append(sp.partial, piece...)
 		if len(sp.partial) >= maxLine {
 			sp.emitPartial()
+			sp.emit(Warn, "… the rest of that line is dropped: it is over 1 MiB long …")
+			sp.partial, sp.cut = nil, true
 		}
 	}
 	switch {
@@ -78,16 +86,16 @@ func (sp *Span) Write(p []byte) (int, error) {
 // emitPartial makes a line of the unfinished one, but for an end that may yet become a secret or a character.
 func (sp *Span) emitPartial() {
 	text := sp.store.Scrub(string(sp.partial))
-	cut := len(text) - sp.store.secrets.unfinished(text)
-	for start := max(cut-utf8.UTFMax+1, 0); start < cut; start++ {
-		if !utf8.FullRuneInString(text[start:cut]) {
-			cut = start
+	end := len(text) - sp.store.secrets.unfinished(text)
+	for start := max(end-utf8.UTFMax+1, 0); start < end; start++ {
+		if !utf8.FullRuneInString(text[start:end]) {
+			end = start
 		}
 	}
-	if cut > 0 {
-		sp.emit("", text[:cut])
+	if end > 0 {
+		sp.emit("", text[:end])
 	}
-	sp.partial = []byte(text[cut:])
+	sp.partial = []byte(text[end:])
 }
 
 // Flush ends an unfinished line. Call it when the program has ended.

@@ -54,14 +54,23 @@ type Plan struct {
 	Prebuild []string
 	// Cancel are stale builds.
 	Cancel []string
-	// Wait has an entry for each wanted update that neither starts nor is under way.
-	Wait map[string]*joustv1.Waiting
+	// Wait is empty if nothing is wanted. Else it has, at each resource's index, why its update does not start.
+	Wait []*joustv1.Waiting
 }
+
+// explained is how many waiting updates are told who is in their way. Telling all of a long
+// queue would change the status of each one whenever any ends.
+const explained = 16
+
+var queued = wait(joustv1.WaitingForSlot, nil, "its turn")
 
 // planner holds what is under way, including what this plan starts.
 type planner struct {
 	Plan
-	byName    map[string]*Resource
+	resources []Resource
+	byName    map[string]*Resource // made on first use
+	base      *Resource            // uncategorized, while it has work to do
+	told      int
 	slots     int
 	running   []string
 	exclusive string
@@ -70,10 +79,14 @@ type planner struct {
 }
 
 // Decide returns the plan for these resources, with at most slots updates at once.
+// It is quickest when they come in their Order.
 func Decide(resources []Resource, slots int) Plan {
-	p := &planner{slots: cmp.Or(slots, DefaultSlots), images: map[string]string{}}
-	var wanted []*Resource
+	p := &planner{resources: resources, slots: cmp.Or(slots, DefaultSlots), images: map[string]string{}}
+	wanted := make([]int, 0, len(resources))
 	for i := range resources {
+		if r := &resources[i]; r.Name == joustv1.UncategorizedName && (r.Running || r.Wanted) {
+			p.base = r
+		}
 		switch r := &resources[i]; {
 		case r.Running:
 			p.occupy(r)
@@ -81,39 +94,44 @@ func Decide(resources []Resource, slots int) Plan {
 				p.Cancel = append(p.Cancel, r.Name)
 			}
 			if r.Wanted && !r.Started {
-				wanted = append(wanted, r)
+				wanted = append(wanted, i)
 			}
 		case r.Wanted && r.Spec.Type == joustv1.ResourceTiltfile:
 			p.Start = append(p.Start, r.Name)
 			p.occupy(r)
 		case r.Wanted:
-			wanted = append(wanted, r)
+			wanted = append(wanted, i)
 		}
 	}
 	if len(wanted) == 0 {
 		return p.Plan
 	}
-	p.Wait = map[string]*joustv1.Waiting{}
-	p.byName = make(map[string]*Resource, len(resources))
-	for i := range resources {
-		p.byName[resources[i].Name] = &resources[i]
-	}
-	slices.SortFunc(wanted, byUrgency)
-	for _, r := range wanted {
-		if why := p.obstacle(r); why != nil {
-			p.Wait[r.Name] = why
-		} else if !r.Running {
+	p.Wait = make([]*joustv1.Waiting, len(resources))
+	slices.SortFunc(wanted, func(a, b int) int { return byUrgency(&resources[a], &resources[b]) })
+	for _, i := range wanted {
+		r := &resources[i]
+		if p.Wait[i] = p.obstacle(r); p.Wait[i] == nil && !r.Running {
 			p.Start = append(p.Start, r.Name)
 			p.occupy(r)
 		}
 	}
-	for _, r := range wanted {
-		if why := p.Wait[r.Name]; why != nil && why.Reason == tiltv1.WaitingForDep && p.worthPrebuilding(r, why.On) {
+	for _, i := range wanted {
+		if r, why := &resources[i], p.Wait[i]; why != nil && why.Reason == tiltv1.WaitingForDep && p.worthPrebuilding(r, why.On) {
 			p.Prebuild = append(p.Prebuild, r.Name)
 			p.occupy(r)
 		}
 	}
 	return p.Plan
+}
+
+func (p *planner) named(name string) *Resource {
+	if p.byName == nil {
+		p.byName = make(map[string]*Resource, len(p.resources))
+		for i := range p.resources {
+			p.byName[p.resources[i].Name] = &p.resources[i]
+		}
+	}
+	return p.byName[name]
 }
 
 func (p *planner) occupy(r *Resource) {
@@ -144,9 +162,8 @@ func (p *planner) obstacle(r *Resource) *joustv1.Waiting {
 	if r.Running {
 		return nil
 	}
-	if base := p.byName[joustv1.UncategorizedName]; r.Spec.Type == joustv1.ResourceKubernetes && r.Unreachable == "" &&
-		base != nil && base != r && (base.Running || base.Wanted) {
-		return wait(tiltv1.WaitingForUncategorized, []string{base.Name}, "the uncategorized objects to be applied")
+	if p.base != nil && p.base != r && r.Spec.Type == joustv1.ResourceKubernetes && r.Unreachable == "" {
+		return wait(tiltv1.WaitingForUncategorized, []string{p.base.Name}, "the uncategorized objects to be applied")
 	}
 	return p.congestion(r)
 }
@@ -156,6 +173,8 @@ func (p *planner) congestion(r *Resource) *joustv1.Waiting {
 	switch {
 	case r.Unreachable != "":
 		return wait(tiltv1.WaitingForCluster, nil, r.Unreachable)
+	case p.exclusive != "" && p.queueIsLong():
+		return queued
 	case p.exclusive != "":
 		return wait(tiltv1.WaitingForLocal, []string{p.exclusive}, p.exclusive+", which runs alone")
 	case r.Unwatched:
@@ -166,6 +185,8 @@ func (p *planner) congestion(r *Resource) *joustv1.Waiting {
 		return wait(joustv1.WaitingForWatch, nil, "its files to be watched")
 	case instant(r):
 		return nil
+	case (len(p.running) >= p.slots || r.Spec.Exclusive && len(p.running) > 0) && p.queueIsLong():
+		return queued
 	case r.Spec.Exclusive && len(p.running) > 0:
 		return wait(tiltv1.WaitingUnparallelizableLocal, p.running, list(p.running)+" to end, since it runs alone")
 	}
@@ -180,9 +201,15 @@ func (p *planner) congestion(r *Resource) *joustv1.Waiting {
 	return nil
 }
 
+// queueIsLong counts one more update that others hold back.
+func (p *planner) queueIsLong() bool {
+	p.told++
+	return p.told > explained
+}
+
 func (p *planner) unreadyDeps(r *Resource) (on []string) {
 	for _, name := range r.Spec.DependsOn {
-		dep := p.byName[name]
+		dep := p.named(name)
 		if dep != nil && (!r.Started && !dep.WasReady || r.FollowsDeps && !dep.Disabled && (!dep.Ready || dep.Running)) {
 			on = append(on, name)
 		}
@@ -192,7 +219,7 @@ func (p *planner) unreadyDeps(r *Resource) (on []string) {
 
 func (p *planner) describeDeps(on []string) string {
 	for _, name := range on {
-		switch dep := p.byName[name]; {
+		switch dep := p.named(name); {
 		case dep.Disabled:
 			return name + ", which is disabled"
 		case !dep.Started && !dep.Wanted:
@@ -207,7 +234,7 @@ func (p *planner) worthPrebuilding(r *Resource, waitsOn []string) bool {
 		return false
 	}
 	// A command that runs alone is usually there to write what the image copies.
-	writesInputs := func(name string) bool { dep := p.byName[name]; return dep.Spec.Exclusive && !dep.Started }
+	writesInputs := func(name string) bool { dep := p.named(name); return dep.Spec.Exclusive && !dep.Started }
 	return !slices.ContainsFunc(waitsOn, writesInputs) && p.congestion(r) == nil
 }
 
@@ -226,7 +253,10 @@ func list(names []string) string {
 func byUrgency(a, b *Resource) int {
 	classA, atA := urgency(a)
 	classB, atB := urgency(b)
-	return cmp.Or(cmp.Compare(classA, classB), atA.Compare(atB), cmp.Compare(a.Spec.Order, b.Spec.Order), cmp.Compare(a.Name, b.Name))
+	if order := cmp.Or(classA-classB, atA.Compare(atB), int(a.Spec.Order-b.Spec.Order)); order != 0 {
+		return order
+	}
+	return cmp.Compare(a.Name, b.Name)
 }
 
 func urgency(r *Resource) (class int, since time.Time) {

@@ -53,8 +53,10 @@ func TestDecide(t *testing.T) {
 	} {
 		plan := Decide(resources, 0)
 		var waits []string
-		for name, why := range plan.Wait {
-			waits = append(waits, name+":"+why.Reason)
+		for i, why := range plan.Wait {
+			if why != nil {
+				waits = append(waits, resources[i].Name+":"+why.Reason)
+			}
 		}
 		slices.Sort(waits)
 		if diff := cmp.Diff(want, fmt.Sprintf("start %v ahead %v cancel %v wait %v", plan.Start, plan.Prebuild, plan.Cancel, waits)); diff != "" {
@@ -95,7 +97,7 @@ func runsToTheEnd(t *rapid.T) {
 		for i := range all {
 			if r := &all[i]; r.Running {
 				busy = append(busy, r)
-			} else if r.Wanted && plan.Wait[r.Name] == nil {
+			} else if r.Wanted && plan.Wait[i] == nil {
 				t.Fatalf("%s waits for no reason", r.Name)
 			}
 		}
@@ -110,6 +112,16 @@ func runsToTheEnd(t *rapid.T) {
 		}
 		ended := busy[rapid.IntRange(0, len(busy)-1).Draw(t, "ends")]
 		ended.Running, ended.WasReady = false, ended.Started
+	}
+}
+
+func BenchmarkDecide(b *testing.B) {
+	all := make([]Resource, 3000)
+	for i := range all {
+		all[i] = wanted(fmt.Sprint(i), joustv1.ResourceLocal, func(r *Resource) { r.Spec.Order = int32(i) })
+	}
+	for b.Loop() {
+		Decide(all, 0)
 	}
 }
 

@@ -7,7 +7,9 @@
 package resource
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/joust-dev/joust/internal/controller"
@@ -28,8 +30,12 @@ type Controller struct {
 	// The rest belongs to the goroutine of Run.
 	ctx       context.Context
 	resources map[string]*tracked
+	followers map[*tracked]struct{} // those that run again when a dependency has
 	touched   map[*tracked]struct{} // those whose status may have changed in this pass
-	snapshot  []schedule.Resource   // reused from pass to pass
+	// ordered lists the resources by their Order, and snapshot is what scheduling knows of each.
+	// ordered is nil when a resource has come, gone or moved.
+	ordered  []*tracked
+	snapshot []schedule.Resource
 }
 
 // inbox is how other goroutines reach Run's.
@@ -79,7 +85,7 @@ func New(env *controller.Env, steppers map[string]controller.Stepper) *Controlle
 	return &Controller{
 		env: env, steppers: steppers, reads: controller.NewReads(env.Store),
 		inbox:     inbox{mail: mail{dirty: map[string]struct{}{}}, wake: make(chan struct{}, 1)},
-		resources: map[string]*tracked{}, touched: map[*tracked]struct{}{},
+		resources: map[string]*tracked{}, touched: map[*tracked]struct{}{}, followers: map[*tracked]struct{}{},
 	}
 }
 
@@ -165,13 +171,30 @@ func (c *Controller) do(ctx context.Context, f func() error) error {
 	}
 }
 
-func (c *Controller) schedule() {
-	c.snapshot = c.snapshot[:0]
+// refreshSnapshot takes in the resources that this pass has touched.
+func (c *Controller) refreshSnapshot() {
+	if c.ordered != nil {
+		for t := range c.touched {
+			if t.obj != nil {
+				c.snapshot[t.place] = t.forScheduling()
+			}
+		}
+		return
+	}
 	for _, t := range c.resources {
 		if t.obj != nil {
-			c.snapshot = append(c.snapshot, t.forScheduling())
+			c.ordered = append(c.ordered, t)
 		}
 	}
+	slices.SortFunc(c.ordered, func(a, b *tracked) int { return cmp.Compare(a.obj.Spec.Order, b.obj.Spec.Order) })
+	c.snapshot = c.snapshot[:0]
+	for i, t := range c.ordered {
+		t.place, c.snapshot = i, append(c.snapshot, t.forScheduling())
+	}
+}
+
+func (c *Controller) schedule() {
+	c.refreshSnapshot()
 	slots := 0
 	if settings := store.Get[joustv1.Settings](c.env.Store, joustv1.SettingsName); settings != nil {
 		slots = int(settings.Spec.MaxParallelUpdates)
@@ -186,8 +209,13 @@ func (c *Controller) schedule() {
 	for _, name := range plan.Prebuild {
 		c.prebuild(c.resources[name])
 	}
-	for name, t := range c.resources {
-		if why := plan.Wait[name]; why != t.waiting && !apis.Equal(why, t.waiting) {
+	c.refreshSnapshot()
+	for i, t := range c.ordered {
+		var why *joustv1.Waiting
+		if len(plan.Wait) > 0 {
+			why = plan.Wait[i]
+		}
+		if why != t.waiting && !apis.Equal(why, t.waiting) {
 			t.waiting = why
 			c.touched[t] = struct{}{}
 		}

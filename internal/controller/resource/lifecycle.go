@@ -126,8 +126,8 @@ func (c *Controller) finish(t *tracked, u *update, err error) {
 	if t.obj.Spec.Serve != nil {
 		c.replaceServer(t, u.recipe.spec.Serve)
 	}
-	for _, other := range c.resources {
-		if other.started && other.obj.Spec.RerunOnDeps && slices.Contains(other.obj.Spec.DependsOn, t.name) {
+	for other := range c.followers {
+		if other.started && slices.Contains(other.obj.Spec.DependsOn, t.name) {
 			other.pending.add(joustv1.ReasonDependency, t.name)
 			c.touched[other] = struct{}{}
 		}

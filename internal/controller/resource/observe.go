@@ -73,9 +73,10 @@ func switchedOff(configMap *tiltv1.ConfigMap) bool {
 func (c *Controller) observe(name string) {
 	r := c.reads.Begin(name)
 	obj, t := store.Get[joustv1.Resource](c.env.Store, name), c.resources[name]
+	delete(c.followers, t)
 	if t != nil && t.obj != nil && (obj == nil || obj.UID != t.obj.UID) {
 		c.reset(t)
-		t.obj = nil
+		t.obj, c.ordered = nil, nil
 	}
 	if obj == nil {
 		if t != nil && t.run == nil {
@@ -91,7 +92,13 @@ func (c *Controller) observe(name string) {
 	if t.obj == nil || t.obj.Spec.TriggerMode != obj.Spec.TriggerMode {
 		t.mode = obj.Spec.TriggerMode
 	}
+	if t.obj == nil || t.obj.Spec.Order != obj.Spec.Order {
+		c.ordered = nil
+	}
 	t.obj = obj
+	if obj.Spec.RerunOnDeps {
+		c.followers[t] = struct{}{}
+	}
 
 	disabled := switchedOff(store.Get[tiltv1.ConfigMap](r, tiltv1.DisableConfigMapName(name)))
 	if disabled && !t.disabled {

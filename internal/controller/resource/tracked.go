@@ -14,6 +14,7 @@ type tracked struct {
 	name string
 	// obj is nil for a resource that has gone while its update is still ending.
 	obj      *joustv1.Resource
+	place    int // in Controller.ordered
 	recipe   recipe
 	mode     int32
 	disabled bool
