@@ -93,7 +93,7 @@ v1alpha1.cmd('greet', args=['sh', '-c', 'echo $WHO > greeted'], start_on=v1alpha
 		expectWebReply(p, 200, "/assets/app.js", "GET", page, "")
 	}
 	expectWebReply(p, 200, `"createdAt"`, "GET", "/api/snapshot/any", "")
-	expectWebReply(p, 200, `"Resource":[`, "GET", "/api/dump/engine", "")
+	expectWebReply(p, 200, `"count":{"Manifest":{"Name":"count"`, "GET", "/api/dump/engine", "")
 	expectWebReply(p, 200, "", "POST", "/api/analytics", "[]")
 
 	expectWebReply(p, 200, "", "POST", "/api/trigger", `{"manifest_names":["count"],"build_reason":16}`, token...)

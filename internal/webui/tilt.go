@@ -15,6 +15,7 @@ import (
 	"github.com/joust-dev/joust/internal/webui/snapshot"
 	"github.com/joust-dev/joust/internal/webui/tiltview"
 	"github.com/joust-dev/joust/pkg/apis"
+	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
 )
 
 // tiltFrameTime is the least time between frames that Tilt's clients are used to.
@@ -96,10 +97,21 @@ func (s *Server) tiltSocket(w http.ResponseWriter, r *http.Request) error {
 
 // dumpEngine serves every object, by kind: the store is all the state there is.
 func (s *Server) dumpEngine(w http.ResponseWriter, r *http.Request) error {
-	dump := map[string][]apis.Object{}
+	// The extension list_dependencies reads this much of Tilt's own state.
+	type manifest struct {
+		Name                 string
+		ResourceDependencies []string
+	}
+	targets := map[string]struct{ Manifest manifest }{}
+	dump := map[string]any{"ManifestTargets": targets}
 	s.Store.Snapshot(func(objects store.Reader, _ uint64) {
 		for _, kind := range apis.Kinds() {
 			dump[kind.Name] = objects.Objects(kind)
+		}
+		for _, r := range store.List[joustv1.Resource](objects) {
+			if r.Spec.Type != joustv1.ResourceTiltfile {
+				targets[r.Name] = struct{ Manifest manifest }{manifest{r.Name, r.Spec.DependsOn}}
+			}
 		}
 	})
 	body, err := json.Marshal(dump)

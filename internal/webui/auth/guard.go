@@ -49,14 +49,13 @@ type Options struct {
 
 // Guard checks requests.
 type Guard struct {
-	opts      Options
-	runToken  string
-	isOwnUser func(client, server netip.AddrPort) bool
+	opts     Options
+	runToken string
 }
 
 // New returns a guard for one listener.
 func New(opts Options) *Guard {
-	return &Guard{opts: opts, runToken: rand.Text(), isOwnUser: isOwnUser}
+	return &Guard{opts: opts, runToken: rand.Text()}
 }
 
 // RunToken is a token that ends with this process. Pages get it in place of the lasting one.
@@ -69,7 +68,7 @@ func (g *Guard) ConnContext(ctx context.Context, conn net.Conn) context.Context 
 	return context.WithValue(ctx, ownUserKey{}, sync.OnceValue(func() bool {
 		client, clientErr := netip.ParseAddrPort(conn.RemoteAddr().String())
 		server, serverErr := netip.ParseAddrPort(conn.LocalAddr().String())
-		return clientErr == nil && serverErr == nil && client.Addr().IsLoopback() && g.isOwnUser(client, server)
+		return clientErr == nil && serverErr == nil && client.Addr().IsLoopback() && isOwnUser(client, server)
 	}))
 }
 

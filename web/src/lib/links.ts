@@ -1,12 +1,15 @@
 /** Decides what may become a link. */
 
+const browsersOwn = ["javascript:", "vbscript:", "data:", "blob:", "file:", "filesystem:", "about:"];
+
 /** The address to link to, or undefined if following it could run code. */
 export function safeHref(address: string): string | undefined {
   const hostAndPort = /^[\w.-]+:\d+(?:[/?#]|$)/.test(address) && !/^(?:javascript|vbscript|data):/i.test(address);
   const full = hostAndPort || !address.includes(":") ? `http://${address}` : address;
   try {
     const url = new URL(full);
-    return ["http:", "https:"].includes(url.protocol) ? url.href : undefined;
+    // Others, such as vscode://, are handed to a program after the browser has asked the user.
+    return url.host && !browsersOwn.includes(url.protocol) ? url.href : undefined;
   } catch {
     return undefined;
   }

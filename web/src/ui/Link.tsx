@@ -16,7 +16,7 @@ export function Link({ to, ...rest }: Props) {
   return <a {...rest} href={hrefOf(to)} onClick={follow} />;
 }
 
-/** A resource's link. One that is not a web address is shown as text. */
+/** A resource's link. One that is not safe to follow is shown as text. */
 export function Endpoint({ link: { url = "", name } }: { link: UIResourceLink }) {
   const href = safeHref(url.replace("//0.0.0.0", `//${location.hostname || "localhost"}`));
   const label = <span class="clip">{name || shortAddress(url)}</span>;
