@@ -113,6 +113,7 @@ func TestRecordOfAKilledDaemonIsCleanedUp(t *testing.T) {
 	if left, _ := filepath.Glob(filepath.Join(p.Home, ".local/state/joust/daemons/*.*")); len(left) > 0 {
 		t.Errorf("left behind: %v", left)
 	}
+	p.Env = append(p.Env, "TILT_PORT=0") // any port, which the new record then gives away
 	p.Up()
 	p.Live()
 }

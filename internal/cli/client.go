@@ -29,7 +29,7 @@ func (f *clientFlags) find(cmd *cobra.Command) (err error) {
 	if err := f.resolve(cmd); err != nil || f.addressGiven(cmd) {
 		return err
 	}
-	f.folderDaemon, f.port = nil, defaultPort
+	f.folderDaemon, f.port, f.portGiven = nil, defaultPort, false
 	if f.running, err = instance.List(); err != nil {
 		return &usererr.Error{What: "cannot list the running daemons", Cause: err, Next: "Name one with --port."}
 	}
@@ -54,8 +54,9 @@ func (f *clientFlags) find(cmd *cobra.Command) (err error) {
 	return nil
 }
 
+// addressGiven is false for port 0, with which a daemon takes any port and only its record says which.
 func (f *clientFlags) addressGiven(cmd *cobra.Command) bool {
-	return f.portGiven || cmd.Flags().Changed("host")
+	return f.portGiven && f.port != 0 || cmd.Flags().Changed("host")
 }
 
 func onDefaultPort(daemon instance.Record) bool { return daemon.Port == defaultPort }
