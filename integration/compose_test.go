@@ -270,18 +270,15 @@ func TestComposeOutlastsALostEngine(t *testing.T) {
 			t.Fatalf("the end of %s is wrong:\n%s", stream, log)
 		}
 	}
-}
 
-func TestOutageOfDockerRestartsComposeServices(t *testing.T) {
-	harness.NeedOutage(t)
-	s := asStack(harness.New(t, harness.Files{
-		"Tiltfile":     "docker_compose('compose.yaml')",
-		"compose.yaml": `services: {app: {image: busybox, init: true, network_mode: none, command: "sh -c 'echo >> /starts; echo start-$$(wc -l < /starts); exec sleep inf'"}}`,
-	}))
-	s.Up()
-	s.Live()
-	s.awaitLog("app", "start-1")
-	harness.Restart(t, "dockerd")
-	s.awaitLog("app", "start-2")
-	awaitReady(s.Project, "app")
+	// An engine that restarts takes its containers with it.
+	container := s.running("app")
+	plug.cut()
+	awaitFailure(s.Project, "app", "cannot reach the Docker engine")
+	s.Docker("--host", os.Getenv("DOCKER_HOST"), "stop", container)
+	plug.connect()
+	s.awaitLog("app", "out-last-0-")
+	if awaitReady(s.Project, "app"); s.running("app") != container {
+		t.Error("another container took its place")
+	}
 }

@@ -62,6 +62,7 @@ func TestImageRebuildLoop(t *testing.T) {
 	base, web, port := harness.UniqueName("base"), harness.UniqueName("web"), harness.FreePort(t)
 	p := harness.NewInCluster(t, harness.Files{
 		"Tiltfile": harness.Allow + fmt.Sprintf(`
+docker_prune_settings(disable=True)
 docker_build('%[1]s', 'base')
 docker_build('%[2]s', 'web', build_args={'BASE': '%[1]s'})
 k8s_yaml('web.yaml')
@@ -109,6 +110,12 @@ k8s_resource('web', port_forwards='%[3]d:8000')
 	p.Daemon().AwaitOutput("stalled-2")
 	p.Write("web/step", "printf two > /www/index.html")
 	harness.AwaitPage(t, port, "/", "two")
+
+	// A Tiltfile cannot ask for an age below a minute.
+	p.Live()
+	p.Run("patch", "settings", "default", "--type=merge", "-p", `{"spec": {"prune": {"disabled": false, "maxAge": "0s", "keepRecent": 0}}}`)
+	harness.Eventually(t, "the first build to be pruned", func() bool { return p.Exec(p.Command("docker", "image", "inspect", first)).Code != 0 })
+	p.Docker("image", "inspect", heldImage(p, "sharer"))
 }
 
 func TestImageBuildOptions(t *testing.T) {
@@ -178,7 +185,7 @@ custom_build('%s', 'echo $TILT_IMAGE_0 > base; docker build -t $EXPECTED_REF cus
 	run("same content, and the image only in the registry", 0, 0)
 	p.Write("custom/text", custom+" edited")
 	run("after an edit", 0, 1)
-	p.Docker("rmi", strings.TrimSpace(p.Read("base")))
+	p.Docker("image", "inspect", strings.TrimSpace(p.Read("base")))
 	p.Write("plain/text", plain+" edited")
 	run("after an edit of the base", 1, 1)
 	run("with --fresh", 1, 1, "--fresh")

@@ -82,7 +82,9 @@ func addAgent(ctx context.Context, job *Job, id string, supervised bool) (string
 		text += fmt.Sprintf("ENTRYPOINT %s\nCMD %s\n", entrypoint, command)
 	}
 	job.Progress(0, 0, "adding the live update agent")
-	return job.Engine.Build(ctx, docker.BuildOptions{Dockerfile: text, ContextDir: dir, Files: files, Platform: "linux/" + image.Arch, Log: io.Discard})
+	return job.Engine.Build(ctx, docker.BuildOptions{
+		Dockerfile: text, ContextDir: dir, CacheKey: "joust-agent", Files: files, Platform: "linux/" + image.Arch, Log: io.Discard,
+	})
 }
 
 func stageAgent(ctx context.Context, dir, arch string) (buildcontext.Files, error) {

@@ -16,45 +16,45 @@ import (
 // watch keeps the status true. After an outage it starts the containers that went down with the engine.
 func (c *Controller) watch(ctx context.Context, obj *tiltv1.DockerComposeService) {
 	id, log := identify(obj), c.env.SpanFor(obj)
-	var seen []docker.Container
-	var downSince time.Time
+	down := false
+	var casualties []tiltv1.DockerComposeReplica
 	look := func() error {
-		for _, container := range seen {
-			if !downSince.IsZero() && stoppedByEngine(container, downSince) {
-				if err := c.engine().Start(ctx, container.ID); docker.IsOutage(err) {
-					return err
-				} else if err != nil && !docker.IsNotFound(err) {
-					log.Warnf("Cannot start %s again: %v", container.Name, err)
-				}
+		for _, replica := range casualties {
+			if err := c.engine().Start(ctx, replica.ID); docker.IsOutage(err) {
+				return err
+			} else if err != nil && !docker.IsNotFound(err) {
+				log.Warnf("Cannot start %s again: %v", replica.Name, err)
 			}
 		}
-		now, err := c.observe(ctx, obj)
-		if err != nil {
+		if _, err := c.observe(ctx, obj); err != nil {
 			return err
 		}
-		if !downSince.IsZero() {
+		if down {
 			log.Infof("Docker answers again.")
 		}
-		seen, downSince = now, time.Time{}
+		down, casualties = false, nil
 		return nil
 	}
 	c.engine().FollowContainers(ctx, id.labels(), func() error { return c.service(id).inTurn(ctx, look) }, func(err error) {
-		if !downSince.IsZero() {
+		if down {
 			return
 		}
-		downSince = time.Now()
+		down = true
 		log.Warnf("%v", err)
 		store.SetStatus(c.env.Store, obj, func(o *tiltv1.DockerComposeService) {
+			casualties = slices.DeleteFunc(o.Status.Replicas, endedByItself)
 			o.Status.ContainerState, o.Status.Replicas = &tiltv1.DockerContainerState{Error: err.Error()}, nil
 		})
 	})
 }
 
-// stoppedByEngine judges the last state seen before an outage. An engine that
-// shuts down in good order first signals its containers, and we see them end.
-func stoppedByEngine(c docker.Container, outage time.Time) bool {
+// endedByItself judges the last state seen before an outage. An engine that shuts
+// down in good order first signals its containers, so we may have seen them end.
+func endedByItself(replica tiltv1.DockerComposeReplica) bool {
 	const shutdownTime, killed, terminated = 20 * time.Second, 137, 143
-	return c.Running || (c.ExitCode == killed || c.ExitCode == terminated) && outage.Sub(c.FinishedAt) < shutdownTime
+	state := replica.State
+	signalled := (state.ExitCode == killed || state.ExitCode == terminated) && time.Since(state.FinishedAt.Time) < shutdownTime
+	return !state.Running && !signalled
 }
 
 // observe writes the containers' state into the status. Call it in the service's turn.

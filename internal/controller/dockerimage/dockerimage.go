@@ -76,6 +76,8 @@ func (k kind) options(spec tiltv1.DockerImageSpec, job *imagebuild.Job) (docker.
 	}
 	platform, _ := k.env.Runner.LookupEnv("DOCKER_DEFAULT_PLATFORM")
 	o := docker.BuildOptions{
+		// Images that filter one folder differently would evict each other's files from a shared copy.
+		CacheKey:   spec.Ref + " " + spec.Context,
 		ContextDir: filepath.Clean(spec.Context), Dir: filepath.Dir(k.env.Tiltfile), Log: job.Log,
 		Args:   docker.Environment(k.env.Runner.LookupEnv).ResolveArgs(spec.Args),
 		Target: spec.Target, Platform: cmp.Or(spec.Platform, platform), Network: spec.Network,

@@ -28,6 +28,8 @@ const (
 type BuildOptions struct {
 	Dockerfile string // its text
 	ContextDir string
+	// CacheKey names the engine's copy of the context, which it keeps between builds. The default is ContextDir.
+	CacheKey   string
 	Files      buildcontext.Files // the scan of ContextDir
 	BaseImages []imageref.Ref     // the classic builder needs their logins in advance
 
@@ -64,13 +66,20 @@ func (c *Client) Build(ctx context.Context, o BuildOptions) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	progress := &progress{log: o.Log, onStages: o.OnStages}
 	build := buildClassic
 	if engine.BuildKit {
 		build = buildWithBuildKit
 	}
-	id, err := build(ctx, api, o, request, progress)
-	progress.flush()
+	var id string
+	var steps *progress
+	for range 3 {
+		steps = &progress{log: o.Log, onStages: o.OnStages}
+		id, err = build(ctx, api, o, request, steps)
+		steps.flush()
+		if err == nil || ctx.Err() != nil || !strandedByAnother(err) {
+			break
+		}
+	}
 	switch {
 	case ctx.Err() != nil:
 		return "", ctx.Err()
@@ -85,7 +94,12 @@ func (c *Client) Build(ctx context.Context, o BuildOptions) (string, error) {
 	if errors.As(err, new(brokenStream)) || client.IsErrConnectionFailed(err) {
 		return "", c.unreachable(err)
 	}
-	return "", progress.explain(err)
+	return "", steps.explain(err)
+}
+
+// strandedByAnother reports whether BuildKit gave up a step that it was sharing with a build that has been cancelled.
+func strandedByAnother(err error) bool {
+	return strings.HasSuffix(err.Error(), "context canceled") || strings.Contains(err.Error(), "no active session")
 }
 
 func (o BuildOptions) request() (client.ImageBuildOptions, error) {

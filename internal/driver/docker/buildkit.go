@@ -28,8 +28,7 @@ func buildWithBuildKit(ctx context.Context, api *client.Client, o BuildOptions, 
 	if err != nil {
 		return "", err
 	}
-	// The key lets the engine keep its copy of this context between builds.
-	s, err := session.NewSession(ctx, strconv.FormatUint(xxhash.Sum64String(o.ContextDir), 16))
+	s, err := session.NewSession(ctx, strconv.FormatUint(xxhash.Sum64String(cmp.Or(o.CacheKey, o.ContextDir)), 16))
 	if err != nil {
 		return "", err
 	}

@@ -67,7 +67,7 @@ func explainPush(ref imageref.Ref, err error) error {
 // unanswered reads the engine's words, since its errors about registries carry no code.
 func unanswered(message string) bool {
 	return containsAny(message, "connection refused", "connection reset", "i/o timeout", "handshake timeout", "Client.Timeout",
-		"no route to host", "network is unreachable", "no such host", "server misbehaving", "EOF",
+		"no route to host", "network is unreachable", "no such host", "server misbehaving", "EOF", "broken pipe", "blob upload unknown",
 		"502 Bad Gateway", "503 Service Unavailable", "504 Gateway")
 }
 
