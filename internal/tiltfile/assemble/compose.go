@@ -32,7 +32,7 @@ func (a *assembler) addService(project *plan.ComposeProject, service *plan.Compo
 			declared.Deps = append(declared.Deps, other.Name)
 		}
 	}
-	declared.Deps = append(declared.Deps, service.Deps...)
+	declared.Deps = distinct(append(declared.Deps, service.Deps...))
 	r, err := a.newResource(declared, joustv1.ResourceCompose)
 	if err != nil {
 		return err
