@@ -134,3 +134,17 @@ func TestInterruptedInstallLeavesNothing(t *testing.T) {
 		t.Errorf("a whole copy gave %v and left %v", err, names)
 	}
 }
+
+func BenchmarkSyncOneFile(b *testing.B) {
+	session, err := Connect(b.Context(), inProcess{})
+	local := filepath.Join(b.TempDir(), "page")
+	if err := errors.Join(err, os.WriteFile(local, make([]byte, 4096), 0o644)); err != nil {
+		b.Fatal(err)
+	}
+	update := Update{Files: []File{{Local: local, Root: b.TempDir(), Path: "page"}}}
+	for b.Loop() {
+		if err := session.Apply(b.Context(), update); err != nil {
+			b.Fatal(err)
+		}
+	}
+}

@@ -102,7 +102,7 @@ func (r *run) showOutput(output string) {
 
 // restartCustom undoes the deploy, or, if that could lose data, only its workloads.
 func (r *run) restartCustom(ctx context.Context) error {
-	if r.next.apply.Spec.DeleteCmd == nil || slices.ContainsFunc(r.before.objects, holdsData) {
+	if r.next.apply.Spec.DeleteCmd == nil || slices.ContainsFunc(r.before.objects, holdsData) || slices.ContainsFunc(r.before.objects, kube.OwnsClaims) {
 		return r.removeWorkloads(ctx, r.before.objects)
 	}
 	if len(r.before.objects) == 0 && !r.before.failed {

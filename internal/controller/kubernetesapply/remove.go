@@ -2,6 +2,7 @@ package kubernetesapply
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/joust-dev/joust/internal/controller"
 	"github.com/joust-dev/joust/internal/driver/kube"
@@ -118,6 +119,16 @@ func (c *Controller) deleteUnclaimed(ctx context.Context, apply *tiltv1.Kubernet
 		return err
 	}
 	claimed := c.declaredElsewhere(apply.Name, namespace)
+	for _, o := range objects {
+		if keepData && kube.OwnsClaims(o) && !markedKeep(o) && claimed[keyOf(apply.Spec.Cluster, o, namespace)] == nil {
+			limited, cancel := context.WithTimeout(ctx, timeoutOf(apply))
+			err := client.Remove(limited, kube.RefOf(o))
+			if cancel(); err != nil {
+				return fmt.Errorf("cannot delete %s: %w", o, err)
+			}
+			log.Infof("%s deleted, but not its volume claims", o)
+		}
+	}
 	return deleteObjects(ctx, client, apply, objects, log, func(o *manifest.Object) string {
 		switch {
 		case claimed[keyOf(apply.Spec.Cluster, o, namespace)] != nil:

@@ -26,9 +26,9 @@ type search struct {
 	changed    chan struct{}
 	cancel     context.CancelFunc
 
-	forwarded types.UID          // the pod that has the forward
-	logged    map[types.UID]bool // events
-	guessed   map[int32]bool     // local ports whose container port was a guess
+	forwarded types.UID // the pod that has the forward
+	logged    map[warning]bool
+	guessed   map[int32]bool // local ports whose container port was a guess
 }
 
 func newSearch(ctx context.Context, uid types.UID, wake func()) *search {
@@ -95,16 +95,23 @@ func (s *search) get() kube.Pods {
 	return all
 }
 
-// logWarnings logs each event once, however often the cluster repeats it.
+type warning struct {
+	about   types.UID
+	message string
+}
+
+// logWarnings logs each warning once, however often the cluster repeats it.
 func (s *search) logWarnings(log *logs.Span, events []*corev1.Event, since time.Time) {
-	logged := map[types.UID]bool{}
+	logged := map[warning]bool{}
 	for _, e := range events {
 		if kube.EventTime(e).Before(since.Truncate(time.Second)) {
 			continue
 		}
-		if logged[e.UID] = true; !s.logged[e.UID] {
+		w := warning{e.InvolvedObject.UID, e.Message}
+		if !logged[w] && !s.logged[w] {
 			log.Warnf("[event: %s %s] %s", strings.ToLower(e.InvolvedObject.Kind), e.InvolvedObject.Name, strings.TrimSpace(e.Message))
 		}
+		logged[w] = true
 	}
 	s.logged = logged
 }

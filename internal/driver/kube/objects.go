@@ -150,7 +150,13 @@ func (c *Client) delete(ctx context.Context, path string, query url.Values, opti
 	return err
 }
 
-// Remove deletes an object that is about to be made again, and waits until it
+// OwnsClaims reports whether o is a StatefulSet whose plain deletion would take its volume claims too.
+func OwnsClaims(o *manifest.Object) bool {
+	policy, _, _ := unstructured.NestedString(o.Object, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted")
+	return o.Is("apps", "StatefulSet") && policy == "Delete"
+}
+
+// Remove deletes an object that will be made again, and waits until it
 // has gone. A StatefulSet's volume claims stay, whatever its retention policy.
 func (c *Client) Remove(ctx context.Context, r Ref) error {
 	live, err := c.Get(ctx, r)
@@ -162,8 +168,7 @@ func (c *Client) Remove(ctx context.Context, r Ref) error {
 		return err
 	}
 	options := *metav1.NewPreconditionDeleteOptions(string(live.GetUID()))
-	policy, _, _ := unstructured.NestedString(live.Object, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted")
-	ownsClaims := live.Is("apps", "StatefulSet") && policy == "Delete"
+	ownsClaims := OwnsClaims(live)
 	if ownsClaims {
 		options.PropagationPolicy = new(metav1.DeletePropagationOrphan)
 	}
