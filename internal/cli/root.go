@@ -1,6 +1,8 @@
 // Package cli holds joust's commands, a file each. A command parses flags, calls a package and prints.
 package cli
 
+//go:generate go run ../../cmd/joust dump cli-docs --dir ../../docs/reference
+
 import (
 	"context"
 	"errors"

@@ -152,12 +152,23 @@ func unreachable(r store.Reader, recipe recipe) string {
 		switch cluster := store.Get[tiltv1.Cluster](r, name); {
 		case cluster == nil:
 		case cluster.Status.Error != "":
-			return "the cluster: " + cluster.Status.Error
+			return describeCluster(name) + ": " + cluster.Status.Error
 		case cluster.Status.ConnectedAt == nil:
-			return "the connection to the cluster"
+			return "the connection to " + describeCluster(name)
 		}
 	}
 	return ""
+}
+
+func describeCluster(name string) string {
+	switch name {
+	case tiltv1.ClusterNameDefault:
+		return "the cluster"
+	case tiltv1.ClusterNameDocker:
+		return "Docker"
+	default:
+		return "the cluster " + name
+	}
 }
 
 func observeButtons(r store.Reader, t *tracked) {
