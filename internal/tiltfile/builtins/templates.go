@@ -144,11 +144,11 @@ func (e *evaluation) kustomize(a *kustomizeArgs) (starlark.Value, error) {
 // resources, patches, generators' files and whatever later versions of kustomize add.
 func (e *evaluation) watchKustomization(dir string, seen map[string]bool) {
 	dir = filepath.Clean(dir)
-	if real, err := filepath.EvalSymlinks(dir); err == nil {
-		if seen[real] {
+	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
+		if seen[resolved] {
 			return
 		}
-		seen[real] = true
+		seen[resolved] = true
 	}
 	for _, name := range []string{"kustomization.yaml", "kustomization.yml", "Kustomization"} {
 		text, err := e.Files.Text(filepath.Join(dir, name))
