@@ -12,6 +12,7 @@ require (
 	github.com/google/go-cmp v0.7.0
 	github.com/google/go-containerregistry v0.22.1
 	github.com/gorilla/websocket v1.5.4-0.20250319132907-e064f32e3674
+	github.com/hashicorp/yamux v0.1.2
 	github.com/moby/buildkit v0.35.1
 	github.com/moby/moby/client v0.6.3
 	github.com/moby/patternmatcher v0.6.1

@@ -1,7 +1,7 @@
 //go:build linux
 
 // Command joust-agent is the small static helper that runs inside containers.
-// It may import only the standard library and this module's own packages.
+// It may import only the standard library, yamux and this module's own packages.
 // After a change, run `go generate ./internal/agent/binaries`.
 package main
 
@@ -15,8 +15,10 @@ import (
 var modes = map[string]func(args []string) error{
 	"check":     func([]string) error { return nil },
 	"pause":     pause,
+	"relay":     serveRelay,
 	"serve":     func([]string) error { return inside.Serve(os.Stdin, os.Stdout) },
 	"supervise": supervise,
+	"volume":    volume,
 }
 
 func main() {

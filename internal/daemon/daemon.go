@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/joust-dev/joust/internal/controller"
+	"github.com/joust-dev/joust/internal/controller/workload"
 	"github.com/joust-dev/joust/internal/driver/docker"
 	"github.com/joust-dev/joust/internal/driver/kube"
 	"github.com/joust-dev/joust/internal/instance"
@@ -53,7 +54,8 @@ type Daemon struct {
 	// docker connects when it is first used.
 	docker *docker.Client
 	// clusters holds the client of each Kubernetes Cluster.
-	clusters kube.Clusters
+	clusters  kube.Clusters
+	workloads *workload.Controller
 	// steppers run the steps of updates, by kind name.
 	steppers map[string]controller.Stepper
 

@@ -11,6 +11,7 @@ import (
 	"github.com/joust-dev/joust/internal/controller"
 	"github.com/joust-dev/joust/internal/controller/dockercomposeservice"
 	"github.com/joust-dev/joust/internal/controller/kubernetesapply"
+	"github.com/joust-dev/joust/internal/controller/workload"
 	"github.com/joust-dev/joust/internal/driver/kube"
 	"github.com/joust-dev/joust/internal/driver/process"
 	"github.com/joust-dev/joust/internal/logs"
@@ -64,7 +65,7 @@ func Down(ctx context.Context, env *controller.Env, options DownOptions) error {
 	each(t.runTeardown)
 	each(t.deleteYAML)
 	each(t.runDeleteCommand)
-	failures = append(failures, t.removeCompose(ctx, resources), t.removeIsolatedNamespace(ctx, result))
+	failures = append(failures, t.removeWorkloads(ctx, resources), t.removeCompose(ctx, resources), t.removeIsolatedNamespace(ctx, result))
 	return errors.Join(failures...)
 }
 
@@ -146,6 +147,16 @@ func (t *teardown) runDeleteCommand(ctx context.Context, r *joustv1.Resource, lo
 		return nil
 	}
 	return kubernetesapply.Down(ctx, t.env, nil, apply, t.DeleteNamespaces, log)
+}
+
+func (t *teardown) removeWorkloads(ctx context.Context, resources []*joustv1.Resource) error {
+	var workloads []*joustv1.Workload
+	for _, r := range resources {
+		if w := deployOf[joustv1.Workload](t, r); w != nil {
+			workloads = append(workloads, w)
+		}
+	}
+	return workload.Down(ctx, t.env, t.kubeClient, workloads, t.DeleteVolumes, t.env.Log())
 }
 
 func (t *teardown) removeCompose(ctx context.Context, resources []*joustv1.Resource) error {

@@ -9,6 +9,7 @@ func (d *Daemon) wire() error {
 	d.wireImages()
 	d.wireKube()
 	d.wireTiltfiles()
+	d.wireWorkloads()
 
 	// The scheduler and what is projected from its conclusions.
 	resources := resource.New(d.Env, d.steppers)

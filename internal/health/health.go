@@ -48,6 +48,8 @@ func Judge(r store.Reader, spec *joustv1.ResourceSpec, serveCmd string) Verdict 
 		v = judgeKubernetes(r, spec.Deploy.Name, spec.PodReadiness)
 	case spec.Deploy.Kind == "DockerComposeService":
 		v = judgeCompose(store.Get[tiltv1.DockerComposeService](r, spec.Deploy.Name))
+	case spec.Deploy.Kind == "Workload":
+		v = judgeWorkload(store.Get[joustv1.Workload](r, spec.Deploy.Name))
 	default:
 		v.Status = tiltv1.RuntimeStatusNotApplicable
 	}

@@ -19,6 +19,10 @@ func (s *Server) ownRoutes() []route {
 		{"GET " + wire.PathToken, auth.Read, s.runToken},
 		{"GET " + wire.PathSocket, auth.Read, s.socket},
 		{"POST " + wire.PathLogs, auth.Read, s.streamLogs},
+		{"GET /workloads/{name}/metrics", auth.Read, func(w http.ResponseWriter, r *http.Request) error {
+			s.WorkloadMetrics(w, r)
+			return nil
+		}},
 		{"GET " + wire.PathSnapshot, auth.Read, s.snapshot},
 		{"GET " + wire.PathState, auth.Read, answer(func(r *http.Request) (*view.State, error) {
 			return b.State(r.Context())

@@ -37,6 +37,8 @@ type Server struct {
 	// API is the API server without its own authentication. Only UIButtons are passed to it.
 	API   http.Handler
 	Guard *auth.Guard
+	// WorkloadMetrics serves the metrics of the workload in the path value "name".
+	WorkloadMetrics http.HandlerFunc
 }
 
 // route is one row of the table of routes.

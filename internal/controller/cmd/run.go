@@ -13,6 +13,7 @@ import (
 	"github.com/joust-dev/joust/internal/logs"
 	"github.com/joust-dev/joust/internal/probe"
 	"github.com/joust-dev/joust/internal/store"
+	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
 	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
 )
 
@@ -67,6 +68,9 @@ func (r *run) once(ctx context.Context) error {
 	command := process.Command{
 		Args: spec.Args, Dir: spec.Dir, Env: slices.Concat(spec.Env, r.inputs), Stdout: r.log, Stderr: r.log,
 		StopSignal: spec.StopSignal, Grace: spec.StopGracePeriod.Duration,
+	}
+	if secret := store.Get[joustv1.Secret](r.env.Store, r.obj.Annotations[joustv1.AnnotationSecret]); secret != nil {
+		command.Args, command.Env = secret.Spec.Reveal(command.Args), secret.Spec.Reveal(command.Env)
 	}
 	r.log.Infof("Running cmd: %s", process.Display(spec.Args))
 	started := metav1.NowMicro()

@@ -105,6 +105,10 @@ func (r recipe) clusters() (names []string) {
 		switch obj := obj.(type) {
 		case *tiltv1.KubernetesApply:
 			names = append(names, cmp.Or(obj.Spec.Cluster, tiltv1.ClusterNameDefault))
+		case *joustv1.Workload:
+			if obj.Spec.ResolvedBackend() == joustv1.BackendKubernetes {
+				names = append(names, tiltv1.ClusterNameDefault)
+			}
 		case *tiltv1.DockerComposeService:
 			names = append(names, tiltv1.ClusterNameDocker)
 		case *tiltv1.DockerImage:

@@ -110,12 +110,17 @@ func (c *Client) RegistryAnswers(ctx context.Context, ref imageref.Ref) bool {
 
 // askRegistry has the engine look ref up, with its own settings and network.
 func (c *Client) askRegistry(ctx context.Context, ref imageref.Ref) error {
+	_, err := c.Resolve(ctx, ref)
+	return err
+}
+
+// Resolve returns what the registry serves under ref now.
+func (c *Client) Resolve(ctx context.Context, ref imageref.Ref) (client.DistributionInspectResult, error) {
 	login, err := c.env.encodedCredentials(ctx, ref.Host())
 	if err != nil {
-		return err
+		return client.DistributionInspectResult{}, err
 	}
-	_, err = ask(ctx, c, func(ctx context.Context, api *client.Client) (client.DistributionInspectResult, error) {
+	return ask(ctx, c, func(ctx context.Context, api *client.Client) (client.DistributionInspectResult, error) {
 		return api.DistributionInspect(ctx, ref.String(), client.DistributionInspectOptions{EncodedRegistryAuth: login})
 	})
-	return err
 }

@@ -80,10 +80,13 @@ func Listen(addr string, serve func(context.Context, net.Conn)) (*Listener, erro
 // Port is the number of the open port.
 func (l *Listener) Port() int { return l.port }
 
+// Release frees the port. Open connections go on.
+func (l *Listener) Release() { _ = l.socket.Close() }
+
 // Close frees the port and cuts its connections.
 func (l *Listener) Close() {
 	l.cancel()
-	_ = l.socket.Close()
+	l.Release()
 }
 
 // ServeConn serves one connection until it or ctx ends, and closes it.

@@ -64,6 +64,7 @@ func Build(p *plan.Plan, options Options) (*Result, error) {
 		// Resources are listed in the order of these.
 		a.kubernetes,
 		a.compose,
+		a.workloads,
 		a.locals,
 		a.uncategorized,
 

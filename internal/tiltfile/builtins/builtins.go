@@ -47,6 +47,7 @@ var Families = sync.OnceValue(func() []Family {
 		{"resources", "Links and trigger modes", resourceBuiltins()},
 		{"kubernetes", "Kubernetes", kubernetesBuiltins()},
 		{"compose", "Docker Compose", composeBuiltins()},
+		{"workloads", "Workloads", workloadBuiltins()},
 		{"images", "Images and live update", imageBuiltins()},
 		{"files", "Files, commands and data", fileBuiltins()},
 		{"language", "Loading and messages", languageBuiltins()},

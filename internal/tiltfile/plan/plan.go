@@ -20,6 +20,7 @@ type Plan struct {
 	Images     []*Image
 	Kubernetes Kubernetes
 	Compose    []*ComposeProject
+	Workloads  Workloads
 	// Objects were declared as they are, through v1alpha1.* or ext://.
 	Objects  []apis.Object
 	Settings Settings

@@ -19,6 +19,8 @@ import (
 const (
 	module      = "github.com/joust-dev/joust/"
 	mainPackage = "cmd/joust-agent"
+	// tunnelLibrary is small, imports nothing, and keeps its wire format from one version to the next.
+	tunnelLibrary = "github.com/hashicorp/yamux"
 )
 
 func main() {
@@ -79,8 +81,8 @@ func sourceDigest(root string) (string, error) {
 		}
 		for _, imported := range found.Imports {
 			own, isOwn := strings.CutPrefix(imported, module)
-			if host, _, _ := strings.Cut(imported, "/"); !isOwn && strings.Contains(host, ".") {
-				return "", fmt.Errorf("%s imports %s, but the agent may use only the standard library", packages[i], imported)
+			if host, _, _ := strings.Cut(imported, "/"); !isOwn && strings.Contains(host, ".") && imported != tunnelLibrary {
+				return "", fmt.Errorf("%s imports %s, but the agent may use only the standard library and %s", packages[i], imported, tunnelLibrary)
 			}
 			if isOwn && !slices.Contains(packages, own) {
 				packages = append(packages, own)

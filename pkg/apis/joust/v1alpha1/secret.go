@@ -2,6 +2,7 @@ package v1alpha1
 
 import (
 	"encoding/json"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -68,4 +69,24 @@ func (s *Secret) Validate() field.ErrorList {
 		errs = append(errs, field.Required(data.Key(SecretPayload), "an opaque secret keeps its value here"))
 	}
 	return errs
+}
+
+// AnnotationSecret names, on a Cmd, the Secret whose values replace the
+// placeholders in its arguments and variables as it starts.
+const AnnotationSecret = "joust.dev/secret"
+
+// SecretPlaceholder stands for the value of a key.
+func SecretPlaceholder(key string) string { return "$(secret:" + key + ")" }
+
+// Reveal returns words with the secret's values in place of their placeholders.
+func (s *SecretSpec) Reveal(words []string) []string {
+	var pairs []string
+	for key, value := range s.Data {
+		pairs = append(pairs, SecretPlaceholder(key), string(value))
+	}
+	replacer, revealed := strings.NewReplacer(pairs...), make([]string, len(words))
+	for i, word := range words {
+		revealed[i] = replacer.Replace(word)
+	}
+	return revealed
 }

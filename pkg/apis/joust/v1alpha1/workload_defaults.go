@@ -5,12 +5,15 @@ import (
 	"path"
 )
 
+// DefaultGVC is the group of workloads that name none.
+const DefaultGVC = "default"
+
 // Default fills in the omitted fields whose defaults depend on nothing else.
 // Options come from Effective, as they vary with type and location.
 func (w *Workload) Default() {
 	s := &w.Spec
 	s.Type = cmp.Or(s.Type, WorkloadStandard)
-	s.GVC = cmp.Or(s.GVC, "default")
+	s.GVC = cmp.Or(s.GVC, DefaultGVC)
 	s.Backend = cmp.Or(s.Backend, BackendAuto)
 	s.FirewallConfig.Internal.InboundAllowType = cmp.Or(s.FirewallConfig.Internal.InboundAllowType, AllowNone)
 	s.RolloutOptions.ScalingPolicy = cmp.Or(s.RolloutOptions.ScalingPolicy, ScalingOrderedReady)

@@ -69,6 +69,14 @@ type WorkloadAddress struct {
 	URL    string `json:"url"`
 }
 
+// Values of WorkloadReplica.State.
+const (
+	ReplicaStarting    = "Starting"
+	ReplicaRunning     = "Running"
+	ReplicaCrashLoop   = "CrashLoop"
+	ReplicaTerminating = "Terminating"
+)
+
 // WorkloadReplica is one replica: a group of processes, or a pod.
 type WorkloadReplica struct {
 	Name     string `json:"name"`
@@ -77,11 +85,16 @@ type WorkloadReplica struct {
 	// PID is the first container's, on the process back end.
 	PID int32  `json:"pid,omitempty"`
 	Pod string `json:"pod,omitempty"`
-	// State is Starting, Running, CrashLoop, Terminating, Completed or Failed.
+	// State is Starting, Running, CrashLoop or Terminating.
 	State     string      `json:"state,omitempty"`
 	Message   string      `json:"message,omitempty"`
 	CreatedAt metav1.Time `json:"createdAt,omitzero"`
+	// Current means that it runs the latest version.
+	Current bool `json:"current,omitempty"`
 }
+
+// ReplicaCmdName names the Cmd of one container of a replica on the process back end.
+func ReplicaCmdName(replica, container string) string { return "workload:" + replica + ":" + container }
 
 // HealthCheck is the latest readiness result, with its streak.
 type HealthCheck struct {
