@@ -49,7 +49,7 @@ func (u *ui) cause(r *view.Resource) (headline, detail string) {
 // lastWords returns the last output of the command or container that failed.
 func (u *ui) lastWords(r *view.Resource) string {
 	failure := r.Status.Failure
-	if words, known := u.quoted[failure]; known || failure.SpanID == "" && failure.Container == "" {
+	if words, known := u.quoted[failure]; known || failure.SpanID+failure.Pod+failure.Container == "" {
 		return words
 	}
 	scope := logs.Filter{Resources: []string{r.Name}, Span: failure.SpanID, Pod: failure.Pod, Container: failure.Container}
@@ -64,7 +64,7 @@ func (u *ui) lastWords(r *view.Resource) string {
 		segments, isRecord := segmentsOf(l.Text[:min(len(l.Text), maxCause)], true)
 		// Of plain lines, only the daemon's own have a level, or announce a command.
 		text := strings.TrimSpace(termtext.Join(segments))
-		if isRecord || l.Level == logs.Info && text != "" && !strings.HasPrefix(text, "Running cmd: ") {
+		if isRecord || l.Level == logs.Info && text != "" && !strings.Contains(text, "Running cmd: ") {
 			words = text
 		}
 	}
