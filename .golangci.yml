@@ -19,6 +19,8 @@ linters:
         - (io.Closer).Close
         - (net.Conn).Close
         - (net.Listener).Close
+    misspell:
+      ignore-rules: [creater] # a name in k8s.io/apiserver
     nolintlint:
       require-explanation: true
       require-specific: true

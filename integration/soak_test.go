@@ -148,7 +148,9 @@ func TestSoak(t *testing.T) {
 		s.round()
 	}
 	var after usage
-	defer func() { t.Logf("seed %d: %d acts; over the last %d rounds, from %+v to %+v", seed, s.edits, rounds, before, after) }()
+	defer func() {
+		t.Logf("seed %d: %d acts; over the last %d rounds, from %+v to %+v", seed, s.edits, rounds, before, after)
+	}()
 	harness.Eventually(t, "the daemon to be as small as before", func() bool {
 		after = s.usage()
 		// The margins are connections that come and go, and logs and history on their way to their bounds.

@@ -3,6 +3,7 @@ package dockercomposeservice
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 
@@ -144,7 +145,7 @@ func (c *Controller) remove(ctx context.Context, id identity) {
 			return
 		}
 		c.env.Log().Warnf("Cannot remove the Compose service %s: %v", id.service, err)
-		if outage, passes := imagebuild.AsOutage(err, c.engine()).(*controller.Outage); !passes || outage.Await(ctx) != nil {
+		if outage, passes := errors.AsType[*controller.Outage](imagebuild.AsOutage(err, c.engine())); !passes || outage.Await(ctx) != nil {
 			return
 		}
 	}

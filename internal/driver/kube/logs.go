@@ -124,7 +124,7 @@ func (c *logCursor) copy(w io.Writer, stream io.Reader, finished bool, alive fun
 		if len(line) < maxLogLine {
 			line = append(line, piece...)
 		}
-		if err == nil || err == io.EOF && len(line) > 0 {
+		if err == nil || errors.Is(err, io.EOF) && len(line) > 0 {
 			stamp, text, _ := bytes.Cut(bytes.TrimSuffix(line, []byte("\n")), []byte(" "))
 			at, stampErr := time.Parse(time.RFC3339Nano, string(stamp))
 			switch whole := err == nil || finished; {
@@ -136,7 +136,7 @@ func (c *logCursor) copy(w io.Writer, stream io.Reader, finished bool, alive fun
 			}
 			line = line[:0]
 		}
-		ended := err != nil && err != bufio.ErrBufferFull
+		ended := err != nil && !errors.Is(err, bufio.ErrBufferFull)
 		if unread, _ := reader.Peek(reader.Buffered()); ended || bytes.IndexByte(unread, '\n') < 0 {
 			alive()
 			if len(batch) > 0 {
@@ -146,7 +146,7 @@ func (c *logCursor) copy(w io.Writer, stream io.Reader, finished bool, alive fun
 				batch = batch[:0]
 			}
 		}
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return nil
 		} else if ended {
 			return err

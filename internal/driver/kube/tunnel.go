@@ -204,7 +204,7 @@ func (c *Conn) readReport(t *tunnel) {
 // Read returns the runtime's complaint, such as a refused connection, in place of io.EOF.
 func (c *Conn) Read(p []byte) (int, error) {
 	n, err := c.data.Read(p)
-	if err == io.EOF && c.awaitReport(time.Second) && c.failure != nil {
+	if errors.Is(err, io.EOF) && c.awaitReport(time.Second) && c.failure != nil {
 		err = c.failure
 	}
 	return n, err

@@ -209,7 +209,7 @@ func (g *grouper) findObject(fragment string) (*manifest.Object, error) {
 	switch {
 	case len(matches) == 0:
 		possible := fragments(g.unclaimed())
-		return nil, fmt.Errorf("No object identified by the fragment %q could be found%s. Possible objects are: %s", //nolint:staticcheck // Tilt's words
+		return nil, fmt.Errorf("No object identified by the fragment %q could be found%s. Possible objects are: %s",
 			fragment, usererr.DidYouMean(fragment, possible), listed(possible))
 	case len(matches) > 1:
 		return nil, fmt.Errorf("%q is not a unique object fragment. It matches: %s", fragment, listed(fragments(matches)))

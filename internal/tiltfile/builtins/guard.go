@@ -53,7 +53,7 @@ func (e *evaluation) guardCommand() error {
 		return err
 	}
 	if context != "" {
-		return fmt.Errorf("Refusing to run 'local' because %s might be a production kube context.\n"+ //nolint:staticcheck // Tilt's words
+		return fmt.Errorf("Refusing to run 'local' because %s might be a production kube context.\n"+
 			"If you're sure you want to continue, add allow_k8s_contexts('%[1]s') before this call. Otherwise, switch contexts", context)
 	}
 	return nil
@@ -62,7 +62,7 @@ func (e *evaluation) guardCommand() error {
 func (e *evaluation) guardDeploy() error {
 	context, err := e.riskyContext()
 	if context != "" {
-		return fmt.Errorf("Stop! %s might be production.\n"+ //nolint:staticcheck // Tilt's words
+		return fmt.Errorf("Stop! %s might be production.\n"+
 			"If you're sure you want to deploy there, add allow_k8s_contexts('%[1]s') to your Tiltfile. Otherwise, switch contexts", context)
 	}
 	return err

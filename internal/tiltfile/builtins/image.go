@@ -178,7 +178,7 @@ func gitIgnores(dirs ...string) (lists []tiltv1.IgnoreDef) {
 
 func (e *evaluation) addImage(image *plan.Image, steps liveSteps) (err error) {
 	if earlier := e.images[image.Ref]; earlier != nil {
-		return fmt.Errorf("Image for ref %q has already been defined, at %s", image.Ref, earlier.Place) //nolint:staticcheck // Tilt's words
+		return fmt.Errorf("Image for ref %q has already been defined, at %s", image.Ref, earlier.Place)
 	}
 	if image.LiveUpdate, err = e.liveUpdate(steps); err != nil {
 		return err

@@ -62,7 +62,7 @@ func (e *evaluation) k8sYAML(a *k8sYAMLArgs) error {
 	}
 	// A file may be commented out, but an empty blob is usually a command that failed quietly.
 	if len(objects) == 0 && !slices.ContainsFunc(a.YAML, func(s lang.Source) bool { return s.Path != "" }) {
-		return errors.New("Empty YAML passed to k8s_yaml") //nolint:staticcheck // Tilt's words
+		return errors.New("Empty YAML passed to k8s_yaml")
 	}
 	e.secrets = append(e.secrets, manifest.SecretValues(objects)...)
 	if !e.mayKeepSecrets {
@@ -71,7 +71,7 @@ func (e *evaluation) k8sYAML(a *k8sYAMLArgs) error {
 	for _, o := range objects {
 		id := objectID{o.GetAPIVersion(), o.GetKind(), o.GetNamespace(), o.GetName()}
 		if first := e.yamlSeen[id]; first != nil && !a.AllowDuplicates && id.name != "" {
-			return fmt.Errorf("Duplicate YAML: %s is at %s and again at %s. Remove one, or pass allow_duplicates=True", //nolint:staticcheck // Tilt's words
+			return fmt.Errorf("Duplicate YAML: %s is at %s and again at %s. Remove one, or pass allow_duplicates=True",
 				o, first.Place(), o.Place())
 		}
 		e.yamlSeen[id] = o
