@@ -32,8 +32,11 @@ func (c *Controller) keepKubernetes(ctx context.Context, cluster *tiltv1.Cluster
 	if connection := cluster.Spec.Connection; connection != nil && connection.Kubernetes != nil {
 		l.context, l.namespace = connection.Kubernetes.Context, connection.Kubernetes.Namespace
 	}
-	for wasDown := false; ; {
+	for first, wasDown := true, false; ; first = false {
 		status, err := l.probe(ctx)
+		if first && err == nil {
+			l.client.Prefetch(l.namespace) // while the images are checked
+		}
 		c.report(ctx, cluster, status, err)
 		if wasDown && err == nil {
 			l.client.Wake()

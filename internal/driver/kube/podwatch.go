@@ -75,6 +75,9 @@ func (c *Client) WatchPods(namespace string, query PodQuery, changed chan struct
 	return w
 }
 
+// Prefetch mirrors a namespace for a moment, so that a watch which soon follows finds it ready.
+func (c *Client) Prefetch(namespace string) { c.WatchPods(namespace, PodQuery{}, nil).Close() }
+
 // Close ends the watch.
 func (w *PodWatch) Close() {
 	w.tracker.mu.Lock()

@@ -28,6 +28,7 @@ type tunnelPool struct {
 	tunnels map[*tunnel]*tunnelUse
 	dialing int
 	warming chan struct{} // open while a spare is being dialled that nobody waits for
+	used    bool
 	retired bool
 }
 
@@ -73,6 +74,23 @@ func (p *tunnelPool) warm() {
 	}()
 }
 
+// replenish follows the taking of the last spare. After the first connection it waits a
+// little, since a daemon that is starting has other pods to reach. The caller holds mu.
+func (p *tunnelPool) replenish() {
+	if p.used {
+		p.warm()
+		return
+	}
+	p.used = true
+	time.AfterFunc(500*time.Millisecond, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if len(p.tunnels) < spareTunnels && !p.retired {
+			p.warm()
+		}
+	})
+}
+
 // add dials a tunnel that the caller has counted in dialing, and holds it for one connection.
 func (p *tunnelPool) add(ctx context.Context) (*tunnel, error) {
 	t, err := p.dial(ctx)
@@ -114,7 +132,7 @@ func (p *tunnelPool) acquire(ctx context.Context) (*tunnel, error) {
 		if best != nil && (idle > 0 || len(p.tunnels)+p.dialing >= maxTunnels) {
 			p.tunnels[best].connections++
 			if idle == 1 {
-				p.warm()
+				p.replenish()
 			}
 			p.mu.Unlock()
 			return best, nil

@@ -52,8 +52,8 @@ func (c *Client) startTracker(ctx context.Context, namespace string) *tracker {
 		ownerFeeds: map[schema.GroupKind]*feedState{},
 		watches:    map[*PodWatch]bool{},
 	}
-	// Most pods have a ReplicaSet, and listing both at once saves a round trip.
-	t.trackKinds([]metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet"}})
+	// Most pods come from a Deployment, and listing the whole chain at once saves two round trips.
+	t.trackKinds([]metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet"}, {APIVersion: "apps/v1", Kind: "Deployment"}})
 	go (&mirror[corev1.Pod, *corev1.Pod]{
 		client: c, locate: at(podsIn(namespace)), changed: t.podChanged, settled: t.settle(&t.podFeed),
 	}).run(ctx)
