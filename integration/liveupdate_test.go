@@ -16,7 +16,7 @@ func TestLiveUpdateReachesEveryContainer(t *testing.T) {
 	image := harness.UniqueName("live")
 	p := harness.NewInCluster(t, harness.Files{
 		"app/www/page": "one", "app/www/deps": "", "app/www/old/file": "x", "app/www/rebuild": "1",
-		"app/Dockerfile": "FROM busybox\nCOPY --chown=65534:65534 www /www\nUSER 65534\n" + `CMD ["sh", "-c", "trap exit TERM; sleep 9999 & wait"]`,
+		"app/Dockerfile": "FROM busybox\nCOPY --chown=65534:65534 www /www\nUSER 65534\n" + `CMD ["sh", "-c", "trap 'exit 0' TERM; sleep 9999 & wait"]`,
 		"web.yaml":       kubeServer("web", image, 2, ""),
 		"Tiltfile": harness.Allow + fmt.Sprintf(`
 docker_build('%s', 'app', live_update=[
