@@ -77,6 +77,7 @@ func Warnings(workload *joustv1.Workload, world World, dirExists func(string) bo
 		w.warn(s.SupportDynamicTags, WarnImageNotUsed, "spec.supportDynamicTags", "a process has no image")
 		w.warn(isSet(s.SecurityOptions), WarnSecurityNotApplied, "spec.securityOptions", "a process runs as you")
 		w.warn(extras.Affinity != nil || len(extras.Tolerations)+len(extras.TopologySpreadConstraints) > 0, WarnNoScheduler, "spec.extras", "a process is not scheduled to a node")
+		w.warn(len(s.VolumeSets) > 0, WarnLimitsNotEnforced, "spec.volumeSets", "a process's volume set is a folder of any size")
 		w.warn(s.PodTemplate != nil, WarnNoScheduler, "spec.podTemplate", "a process has no pod")
 	}
 	for i := range s.Containers {

@@ -46,7 +46,7 @@ type cluster struct {
 	c     *Controller
 	name  string
 	tasks controller.Tasks
-	// copying lets one workload at a time use the nodes' helper.
+	// copying keeps two workloads from copying one path to the nodes at once.
 	copying sync.Mutex
 
 	mu      sync.Mutex

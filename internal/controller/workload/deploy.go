@@ -46,7 +46,11 @@ func (b *kubeBackend) deploy(daemon, ctx context.Context, o order) error {
 	next, t := last, o.template
 	asked := o.step != nil && o.step != last.step
 	if asked || last.revision != t.Revision() {
-		if next.site, err = b.prepareSite(daemon, ctx, client, namespace, t); err != nil {
+		nodes := nodeFolders{client: client, namespace: namespace, relay: b.in.cluster.name, copied: last.site.Copies}
+		if asked && o.step.step.Force {
+			nodes.copied = nil // a node may have joined since
+		}
+		if next.site, err = b.prepareSite(daemon, ctx, nodes, t); err != nil {
 			return err
 		}
 	}
@@ -86,7 +90,7 @@ func (b *kubeBackend) deploy(daemon, ctx context.Context, o order) error {
 	return b.syncJobs(ctx, client, namespace, o, next.site)
 }
 
-func (b *kubeBackend) prepareSite(daemon, ctx context.Context, client *kube.Client, namespace string, t *model.Template) (site model.Site, err error) {
+func (b *kubeBackend) prepareSite(daemon, ctx context.Context, nodes nodeFolders, t *model.Template) (site model.Site, err error) {
 	k := b.in.cluster
 	site = model.Site{Relay: k.name, RelayPort: func(e model.Entrance) int32 { return k.portOf(b.in.name, e) }}
 	if !t.NeedsAgent() {
@@ -96,18 +100,21 @@ func (b *kubeBackend) prepareSite(daemon, ctx context.Context, client *kube.Clie
 	if site.AgentImage, err = k.join(daemon, ctx, b.in.name, t.Spec.GVC); err != nil {
 		return site, err
 	}
-	k.copying.Lock()
-	defer k.copying.Unlock()
-	nodes := nodeFolders{client: client, namespace: namespace, relay: k.name, image: site.AgentImage}
+	nodes.image = site.AgentImage
 	if len(model.Sources(t.Spec, joustv1.VolumeFromSet)) > 0 {
 		// A user who may not list storage classes is on a cluster that has one.
-		if has, err := client.HasDefaultStorageClass(ctx); kube.IsUnreachable(err) {
+		if has, err := nodes.client.HasDefaultStorageClass(ctx); kube.IsUnreachable(err) {
 			return site, err
 		} else if err == nil && !has {
 			site.NodeDir = nodes.dir()
 		}
 	}
-	if site.Copies, err = nodes.copyIn(ctx, model.Sources(t.Spec, joustv1.VolumeHost)); err == nil && (site.NodeDir != "" || len(site.Copies) > 0) {
+	if sources := model.Sources(t.Spec, joustv1.VolumeHost); len(sources) > 0 {
+		k.copying.Lock()
+		site.Copies, err = nodes.copyIn(ctx, sources)
+		k.copying.Unlock()
+	}
+	if err == nil && (site.NodeDir != "" || len(site.Copies) > 0) {
 		err = nodes.record(ctx)
 	}
 	return site, err

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"path"
 	"path/filepath"
 	"slices"
@@ -28,6 +29,8 @@ const nodeStartLimit = 2 * time.Minute
 type nodeFolders struct {
 	client                  *kube.Client
 	namespace, relay, image string
+	// copied is what the nodes are known to have.
+	copied map[string]string
 }
 
 func (n nodeFolders) dir() string { return "/var/lib/joust/" + n.namespace }
@@ -62,8 +65,8 @@ func (n nodeFolders) copyIn(ctx context.Context, sources []string) (map[string]s
 			return nil, err
 		}
 	}
-	if len(copies) == 0 {
-		return nil, nil
+	if len(copies) == 0 || maps.Equal(copies, n.copied) {
+		return copies, nil
 	}
 	return copies, n.onEach(ctx, func(run volumeAction) error {
 		for source, target := range copies {

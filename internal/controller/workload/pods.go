@@ -109,7 +109,8 @@ func (b *kubeBackend) describe(pod kube.Pod, latest *model.Template) replicaRepo
 	return r
 }
 
-var cannotStart = []string{"ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "CreateContainerConfigError", "RunContainerError"}
+// cannotStart leaves out CreateContainerConfigError, which a busy kubelet reports in passing.
+var cannotStart = []string{"ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "RunContainerError"}
 
 // podState sums a pod up, and says what holds it back.
 func podState(pod kube.Pod) (state, message string) {

@@ -170,7 +170,11 @@ func (r *replica) run(ctx context.Context) {
 	}
 	var running sync.WaitGroup
 	for _, c := range r.containers {
-		running.Go(func() { c.supervise(ctx) })
+		running.Go(func() {
+			if err := controller.Guard(func() error { c.supervise(ctx); return nil }); err != nil {
+				r.log.Errorf("Replica %s: %v", r.name, err)
+			}
+		})
 	}
 	running.Wait()
 }

@@ -98,9 +98,9 @@ func (c *Controller) serveLink(ctx context.Context, conn net.Conn, caller proxy.
 		return
 	}
 	for _, port := range target.Spec.Ports() {
-		if port.Number == link.Port {
+		if service := c.Service(link.Workload); port.Number == link.Port && service != nil {
 			route := proxy.Route{Protocol: protocolOf(port), Port: int(link.Port), Replica: link.Replica, Caller: caller}
-			c.instance(link.Workload).service.ServeConn(ctx, conn, route)
+			service.ServeConn(ctx, conn, route)
 		}
 	}
 }

@@ -93,6 +93,7 @@ func (l *Listener) Close() {
 func (s *Service) ServeConn(ctx context.Context, conn net.Conn, route Route) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	defer func() { _ = recover() }() // as in net/http, a bug costs one connection and not the daemon
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
 	client := addrPort(conn.RemoteAddr()).Addr().Unmap().WithZone("")
 	switch route.Protocol {
