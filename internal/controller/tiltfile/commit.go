@@ -18,7 +18,7 @@ import (
 )
 
 // errNoResources also keeps a project running while an editor has emptied the file to save it.
-var errNoResources = &usererr.Error{What: "No resources found", Next: "Declare one with local_resource, k8s_yaml or docker_compose."}
+var errNoResources = &usererr.Error{What: "No resources found", Next: "Declare one with local_resource, workload, k8s_yaml or docker_compose."}
 
 // commit makes the result the Tiltfile's children, all at once or not at all.
 func (c *Controller) commit(tf *tiltv1.Tiltfile, m *memory, result *tiltfile.Result) error {
