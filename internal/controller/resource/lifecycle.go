@@ -66,9 +66,10 @@ func (c *Controller) newUpdate(t *tracked, taken change) *update {
 	spanID := fmt.Sprintf("build:%s:%d", t.name, t.updates)
 	return &update{
 		Controller: c, resource: t.name, recipe: t.recipe, change: taken,
-		first:  t.lastDeploy.IsZero() && !c.env.Fresh,
-		log:    c.env.Logs.Span(logs.SpanInfo{ID: spanID, Resource: t.name, Source: logs.Build}),
-		record: joustv1.Update{SpanID: spanID, Change: taken.summary(), Method: joustv1.MethodFull, StartedAt: metav1.NowMicro()},
+		first:      t.lastDeploy.IsZero() && !c.env.Fresh,
+		builtAhead: t.builtAhead,
+		log:        c.env.Logs.Span(logs.SpanInfo{ID: spanID, Resource: t.name, Source: logs.Build}),
+		record:     joustv1.Update{SpanID: spanID, Change: taken.summary(), Method: joustv1.MethodFull, StartedAt: metav1.NowMicro()},
 	}
 }
 
@@ -103,7 +104,11 @@ func (c *Controller) finish(t *tracked, u *update, err error) {
 	if errors.Is(err, errSuperseded) {
 		t.superseded++
 	}
-	if r.epoch != t.epoch || r.early {
+	if r.epoch != t.epoch {
+		return
+	}
+	if r.early {
+		t.builtAhead = t.builtAhead || u.worked()
 		return
 	}
 	t.history = append([]joustv1.Update{u.record}, t.history[:min(len(t.history), historyLength-1)]...)

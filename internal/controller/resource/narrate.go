@@ -51,7 +51,6 @@ func (u *update) conclude(err error) {
 	r.FinishedAt = metav1.NowMicro()
 	took := r.FinishedAt.Sub(r.StartedAt.Time).Round(time.Millisecond)
 	_, done := u.verbs()
-	worked := func(s joustv1.UpdateStep) bool { return !s.Skipped && s.Name != "sync" }
 	switch _, outage := errors.AsType[*controller.Outage](err); {
 	case errors.Is(err, errSuperseded), errors.Is(err, errReset):
 		r.Superseded = true
@@ -63,12 +62,17 @@ func (u *update) conclude(err error) {
 			u.log.Infof("This will be tried again by itself.")
 		}
 	case len(r.Steps) == 0: // it only starts a server, which speaks for itself
-	case u.first && !slices.ContainsFunc(r.Steps, worked):
+	case u.first && !u.builtAhead && !u.worked():
 		r.Method = joustv1.MethodResume
 		u.log.Infof("Resumed in %v: nothing to build or deploy", took)
 	default:
 		u.log.Infof("%s in %v", done, took)
 	}
+}
+
+// worked reports whether an update that has ended built or deployed anything.
+func (u *update) worked() bool {
+	return slices.ContainsFunc(u.record.Steps, func(s joustv1.UpdateStep) bool { return !s.Skipped && s.Name != "sync" })
 }
 
 // relative shortens a path inside the project.

@@ -46,6 +46,8 @@ type progress struct {
 	unapplied change
 	started   bool
 	prebuilt  bool
+	// builtAhead means that an early build made an image, so the first update is no resumption.
+	builtAhead bool
 	// inSync means that the last full update succeeded, so that containers hold what the images do.
 	inSync bool
 	// superseded counts the builds in a row that a change has cancelled.

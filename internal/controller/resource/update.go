@@ -25,10 +25,10 @@ type update struct {
 	recipe   recipe
 	change   change
 	// force and first are passed to the steps.
-	force, first bool
-	inSync       bool
-	log          *logs.Span
-	report       func(record joustv1.Update, building bool)
+	force, first       bool
+	inSync, builtAhead bool
+	log                *logs.Span
+	report             func(record joustv1.Update, building bool)
 
 	mu       sync.Mutex
 	record   joustv1.Update
@@ -163,7 +163,8 @@ func (u *update) buildImages(ctx context.Context) (behind change, err error) {
 				}
 			}
 			step := controller.Step{Files: u.change.paths(image.FileWatch), Force: u.force, First: u.first}
-			if u.first && len(u.recipe.syncsOf(image.FileWatch)) > 0 {
+			// No container runs an image that was built ahead, so it is better rebuilt than caught up.
+			if u.first && !u.builtAhead && len(u.recipe.syncsOf(image.FileWatch)) > 0 {
 				step.Syncable = func(files []string) bool { return u.canSync(u.recipe, image.FileWatch, files) }
 			}
 			outcome, err := u.runStep(ctx, "build "+image.ImageMap, image.Build, step)
