@@ -18,7 +18,7 @@ func partKinds() []*apis.Kind {
 		apis.KindFor[joustv1.Resource](), apis.KindFor[tiltv1.Tiltfile](), apis.KindFor[tiltv1.Cluster](),
 		apis.KindFor[tiltv1.UIButton](), apis.KindFor[tiltv1.FileWatch](), apis.KindFor[tiltv1.KubernetesDiscovery](),
 		apis.KindFor[tiltv1.PortForward](), apis.KindFor[tiltv1.PodLogStream](), apis.KindFor[tiltv1.DockerComposeService](),
-		apis.KindFor[joustv1.Workload](), apis.KindFor[tiltv1.Cmd](),
+		apis.KindFor[joustv1.Workload](), apis.KindFor[tiltv1.Cmd](), apis.KindFor[tiltv1.UISession](),
 	}
 }
 
@@ -30,7 +30,7 @@ func partOf(obj apis.Object) (resource string, ok bool) {
 		return obj.Name, true
 	case *tiltv1.Tiltfile:
 		return "", obj.Name == tiltv1.MainTiltfileName
-	case *tiltv1.Cluster:
+	case *tiltv1.Cluster, *tiltv1.UISession:
 		return "", true
 	case *tiltv1.UIButton:
 		at, builtIn := obj.Spec.Location, obj.Annotations[tiltv1.AnnotationButtonType]
@@ -59,6 +59,8 @@ func describeDaemon(project Project, parts []apis.Object) (Project, []Button, []
 		switch part := part.(type) {
 		case *tiltv1.Tiltfile:
 			project.Args = part.Spec.Args
+		case *tiltv1.UISession:
+			project.NoSnapshots = slices.Contains(part.Status.FeatureFlags, tiltv1.UIFeatureFlag{Name: "snapshots"})
 		case *tiltv1.UIButton:
 			buttons = append(buttons, Button{part.Name, part.Spec})
 		case *tiltv1.Cluster:

@@ -29,6 +29,8 @@ type Project struct {
 	PID      int      `json:"pid"`
 	// StartedAt tells one run of the daemon from the next, whose log cursors start again.
 	StartedAt time.Time `json:"startedAt"`
+	// NoSnapshots means that the Tiltfile has asked the UIs not to offer them.
+	NoSnapshots bool `json:"noSnapshots,omitempty"`
 }
 
 // Health is a resource's state in one word.

@@ -5,6 +5,7 @@ const Tiltfile = `
 config.define_string('greeting')
 local('echo "$GREETING" > greeting', env={'GREETING': config.parse().get('greeting', 'none')})
 local_resource('api', 'true')
+disable_snapshots()
 
 def button(name, script, location={'component_id': 'api', 'component_type': 'Resource'}, **spec):
     v1alpha1.ui_button(name, text=name, location=location, **spec)
@@ -40,6 +41,7 @@ test("buttons take every kind of input, confirm and toggle, and the arguments ca
   const file = (name: string) => expect.poll(() => project.read(name));
 
   await button(api, "Wipe").click();
+  await button(page, "Save a snapshot").waitFor({ state: "detached" });
   await button(dialog, "Cancel").click();
 
   await button(api, "Order").click();

@@ -70,3 +70,24 @@ test.runIf(process.env.JOUST_TESTBED === "1")(
     await textsOf(logLines(page)).toEqual([expect.stringContaining(`serving ${second}`)]);
   },
 );
+
+test("a workload's replicas are shown as pods, with its description and tags", async ({ project, page }) => {
+  await project.up({
+    Tiltfile: "workload_yaml('queue.yaml')\nworkload('queue', cmd='echo consuming; exec sleep 9999', replicas=2)",
+    "queue.yaml":
+      "{kind: workload, name: queue, description: Sends the mail, tags: {team: growth}, spec: {containers: [{name: main, image: busybox}]}}",
+  });
+  await page.goto(project.url("/r/queue/overview?term=/^consuming/"));
+  await textsOf(page.locator(".pod > header .status")).toEqual(["Ready", "Ready"]);
+  await page.getByText("Sends the mail").waitFor();
+  await page.getByRole("region", { name: "About" }).getByText("team growth").waitFor();
+  await textsOf(logLines(page)).toEqual(["consuming", "consuming"]);
+  await page.locator(".pod > header a").first().click();
+  await expect
+    .poll(() =>
+      logLines(page)
+        .getByText(/^consuming/)
+        .count(),
+    )
+    .toBe(1);
+});

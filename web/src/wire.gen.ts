@@ -200,6 +200,7 @@ export interface Project {
   version: string;
   pid: number;
   startedAt: string;
+  noSnapshots?: boolean;
 }
 
 export interface Request {

@@ -24,6 +24,8 @@ export class LiveDaemon implements LogSource {
       else this.retry();
       return;
     }
+    // A second press of Sign in may have got here first.
+    if (this.socket && this.socket.readyState !== WebSocket.CLOSED) return;
     this.socket = new WebSocket(`${location.origin.replace(/^http/, "ws")}/joust/socket?csrf=${token}`);
     this.socket.onmessage = (message: MessageEvent<string>) => this.take(JSON.parse(message.data) as Frame);
     this.socket.onclose = () => this.retry();

@@ -55,7 +55,9 @@ function commands(): Command[] {
   return [
     ...looking,
     { title: "Edit the Tiltfile's arguments", hint: "Action", run: () => showDialog(<ArgsDialog />) },
-    { title: "Save a snapshot", hint: "Action", run: () => showDialog(<SnapshotDialog />) },
+    ...(outline.value?.project.noSnapshots
+      ? []
+      : [{ title: "Save a snapshot", hint: "Action", run: () => showDialog(<SnapshotDialog />) }]),
     ...buttonCommands(outline.value?.buttons ?? [], "Button"),
     ...resources.value.flatMap(actionsOn),
   ];

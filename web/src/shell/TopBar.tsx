@@ -84,12 +84,14 @@ export function TopBar() {
           disabled={!canAct.value}
           onClick={() => showDialog(<ArgsDialog />)}
         />
-        <IconButton
-          icon={Camera}
-          label="Save a snapshot"
-          disabled={!canAct.value}
-          onClick={() => showDialog(<SnapshotDialog />)}
-        />
+        {!project?.noSnapshots && (
+          <IconButton
+            icon={Camera}
+            label="Save a snapshot"
+            disabled={!canAct.value}
+            onClick={() => showDialog(<SnapshotDialog />)}
+          />
+        )}
         <IconButton
           icon={{ system: SunMoon, light: Sun, dark: Moon }[theme.value]}
           label={`Theme: ${theme.value}`}
