@@ -20,7 +20,7 @@ test("the graph shows what blocks what, and the timeline why each update ran", a
   await edge("api").toContain("clear");
 
   await page.getByRole("link", { name: "Timeline" }).click();
-  const update = page.locator(".update-card", { hasText: "Saved schema.sql" });
+  const update = page.locator(".update-card", { hasText: "Saved schema.sql" }).first();
   await update.locator("summary").click();
   await textsOf(update.locator("code")).toEqual(["schema.sql"]);
   await textsOf(update.getByRole("list", { name: "Steps" }).locator(".clip")).toEqual(expect.arrayContaining(["wait", "run"]));

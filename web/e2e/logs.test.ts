@@ -8,8 +8,10 @@ import { button, downloaded, logLine, logLines, logLoaded, test, textsOf } from 
 const Tiltfile = "local_resource('api', 'echo compiled', serve_cmd='tail -n +1 -f feed')";
 const runtimeLog = "/r/api/overview?source=runtime";
 
-const numbered = (from: number, to: number) => Array.from({ length: to - from + 1 }, (_, i) => `line ${from + i}`);
-const asFile = (lines: string[]) => lines.map((line) => `${line}\n`).join("");
+/** 16 bytes with its ending, so that no write of tail ends within a line, however long the next one takes. */
+const line = (n: number) => `line ${String(n).padStart(10, "0")}`;
+const numbered = (from: number, to: number) => Array.from({ length: to - from + 1 }, (_, i) => line(from + i));
+const asFile = (lines: string[]) => lines.map((text) => `${text}\n`).join("");
 
 /** The lines that lie within the log's box, as opposed to those that are merely drawn. */
 const linesInView = (page: Page) =>
@@ -72,14 +74,14 @@ test("a log shows colours, links and JSON, keeps markup as text, and is filtered
 });
 
 test("a long log is virtualised, and follows, pauses, jumps, copies, downloads and clears", async ({ project, page }) => {
-  const error = '{"level":"error","msg":"boom"}';
+  const error = '{"level":"error","msg":"boom!"}';
   const lines = [...numbered(1, 7000), error, ...numbered(7001, 20_000)];
   await project.up({ Tiltfile, feed: asFile(lines) });
   await page.goto(project.url("/r/api/overview"));
   const inView = () => expect.poll(() => linesInView(page));
   const marked = page.locator(".line.marked .text");
 
-  await inView().toContain("line 20000");
+  await inView().toContain(line(20_000));
   await logLoaded(page);
   expect(await logLines(page).count()).toBeLessThan(200);
 
@@ -93,20 +95,20 @@ test("a long log is virtualised, and follows, pauses, jumps, copies, downloads a
   await inView().toContain("compiled");
 
   await button(page, "Follow").click();
-  await inView().toContain("line 20100");
+  await inView().toContain(line(20_100));
   await page.getByRole("log").hover();
   await page.mouse.wheel(0, -100_000);
   await button(page, "Follow").waitFor();
-  await inView().toSatisfy((seen: string[]) => seen.length > 20 && !seen.includes("line 20100"));
+  await inView().toSatisfy((seen: string[]) => seen.length > 20 && !seen.includes(line(20_100)));
 
   await button(page, "Only matching lines").click();
-  await page.getByRole("searchbox", { name: "Search the log" }).fill("line 12345");
+  await page.getByRole("searchbox", { name: "Search the log" }).fill(line(12_345));
   await button(page, "Next match").click();
   await inView().toEqual(expect.arrayContaining(numbered(12_344, 12_346)));
 
-  const whole = asFile([...lines, ...numbered(20_001, 20_100)]);
-  expect((await copied(page)).includes(whole)).toBe(true);
-  expect((await downloaded(page, button(page, "Download the log"))).includes(whole)).toBe(true);
+  for (const text of [await copied(page), await downloaded(page, button(page, "Download the log"))]) {
+    expect(text.match(/^(line |\{).*/gm)).toEqual([...lines, ...numbered(20_001, 20_100)]);
+  }
 
   await button(page, "Clear the log").click();
   await page.getByRole("heading", { name: "No lines yet" }).waitFor();
@@ -151,7 +153,7 @@ test("after a lost connection or a restart, the page catches up with no line los
   await page.getByText("Disconnected.").waitFor();
   await expect.poll(() => button(page, "Trigger").isDisabled()).toBe(true);
   project.append("feed", asFile(numbered(4, 6)));
-  await expect.poll(() => project.output).toContain("line 6");
+  await expect.poll(() => project.output).toContain(line(6));
   cut = false;
   await textsOf(logLines(page)).toEqual(numbered(1, 6));
 

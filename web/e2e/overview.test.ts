@@ -16,7 +16,7 @@ test("the overview shows failures first, and sorts, filters and stars", async ({
   const icon = () => page.locator("link[rel=icon]").getAttribute("href");
 
   const failure = page.getByRole("article", { name: "Failure of check" });
-  await failure.getByText("a missing semicolon").waitFor();
+  await failure.getByText("a missing semicolon").first().waitFor();
   expect(await failure.textContent()).toContain("exit code 1");
   await textsOf(backend).toEqual(["check", "zebra", "api"]);
   await expect.poll(() => page.title()).toBe("✕ 1 failing · shop · joust");

@@ -77,7 +77,8 @@ export function LogList({ tail, origin, matcher }: { tail: Tail; origin: Origin;
 
   const onScroll = ({ currentTarget: element }: { currentTarget: HTMLElement }) => {
     const moved = element.scrollTop - view.scrollTop;
-    if (moved === 0) return;
+    // A render may have noted the new position already, and left the view over a spacer.
+    if (moved === 0 && following) return;
     if (moved < 0 && !isAtEnd(element)) tail.follow(false);
     else if (moved > 0 && isAtEnd(element)) tail.follow(true);
     takeAnchor(element);
