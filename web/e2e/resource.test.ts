@@ -75,19 +75,15 @@ test("a workload's replicas are shown as pods, with its description and tags", a
   await project.up({
     Tiltfile: "workload_yaml('queue.yaml')\nworkload('queue', cmd='echo consuming; exec sleep 9999', replicas=2)",
     "queue.yaml":
-      "{kind: workload, name: queue, description: Sends the mail, tags: {team: growth}, spec: {containers: [{name: main, image: busybox}]}}",
+      "{kind: workload, name: queue, description: Sends the mail, tags: {team: growth}, spec: {type: standard, containers: [{name: main, image: busybox}]}}",
   });
-  await page.goto(project.url("/r/queue/overview?term=/^consuming/"));
+  await page.goto(project.url("/r/queue/overview?term=/consuming$/"));
   await textsOf(page.locator(".pod > header .status")).toEqual(["Ready", "Ready"]);
   await page.getByText("Sends the mail").waitFor();
   await page.getByRole("region", { name: "About" }).getByText("team growth").waitFor();
-  await textsOf(logLines(page)).toEqual(["consuming", "consuming"]);
-  await page.locator(".pod > header a").first().click();
-  await expect
-    .poll(() =>
-      logLines(page)
-        .getByText(/^consuming/)
-        .count(),
-    )
-    .toBe(1);
+  await textsOf(page.getByRole("region", { name: "Warnings" }).getByText("ImageNotUsed")).toHaveLength(1);
+  await textsOf(logLines(page)).toHaveLength(2);
+  const replica = await page.locator(".pod > header a").first().innerText();
+  await page.getByRole("combobox", { name: "Pod" }).selectOption(replica);
+  await textsOf(logLines(page)).toEqual([`[${replica}] consuming`]);
 });

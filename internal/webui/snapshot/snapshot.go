@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -40,8 +41,13 @@ func FormatOf(path string) Format {
 type file struct {
 	View      *tiltview.View `json:"view"`
 	CreatedAt time.Time      `json:"createdAt"`
-	// State is missing from Tilt's snapshots.
-	State *view.State `json:"joust,omitempty"`
+	Own       *own           `json:"joust,omitempty"`
+}
+
+// own is what Tilt's snapshots lack.
+type own struct {
+	State view.State               `json:"state"`
+	Spans map[string]logs.SpanInfo `json:"spans"`
 }
 
 // Take returns a snapshot of the daemon now.
@@ -52,7 +58,8 @@ func Take(ctx context.Context, backend view.Backend, objects *store.Store, forma
 	}
 	lines := backend.Logs(ctx)
 	reader := tiltview.Reader{Store: objects, Logs: lines, StartedAt: state.Project.StartedAt}
-	data, err := json.Marshal(file{View: reader.Next(), CreatedAt: time.Now(), State: state})
+	whole := reader.Next()
+	data, err := json.Marshal(file{View: whole, CreatedAt: time.Now(), Own: &own{*state, whole.LogList.Origins}})
 	if err != nil {
 		return nil, err
 	}
@@ -69,17 +76,23 @@ func Page(data []byte) ([]byte, error) {
 		return nil, errors.New("it is a web page already: open it in a browser")
 	}
 	var f file
-	if err := json.Unmarshal(data, &f); err != nil {
+	if err := json.Unmarshal(data, &f); err != nil && !isQuotedNumber(err) {
 		return nil, fmt.Errorf("it is not a snapshot's JSON: %w", err)
 	}
 	if f.View == nil {
 		return nil, errors.New(`it is not a snapshot, as it has no "view"`)
 	}
-	if f.State == nil {
-		f.State = stateFromTilt(f.View)
+	if f.Own == nil {
+		f.Own = &own{State: *stateFromTilt(f.View)}
 	}
-	f.State.Resources = withoutNil(f.State.Resources)
-	return render(wire.Snapshot{CreatedAt: f.CreatedAt, State: *f.State, Logs: wire.Pack(f.View.LogList.Lines())})
+	f.Own.State.Resources, f.View.LogList.Origins = withoutNil(f.Own.State.Resources), f.Own.Spans
+	return render(wire.Snapshot{CreatedAt: f.CreatedAt, State: f.Own.State, Logs: wire.Pack(f.View.LogList.Lines())})
+}
+
+// isQuotedNumber recognises how Tilt writes 64-bit numbers. None is shown, and Unmarshal has read all the rest.
+func isQuotedNumber(err error) bool {
+	mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err)
+	return ok && mismatch.Value == "string" && mismatch.Type.Kind() == reflect.Int64
 }
 
 func withoutNil[T any](list []*T) []*T {

@@ -35,7 +35,7 @@ func TestPageOfTiltSnapshot(t *testing.T) {
 	page, err := Page([]byte(`{"createdAt": "2026-01-02T03:04:05Z", "view": {
 		"uiSession": {"status": {"tiltfileKey": "/src/shop/Tiltfile"}},
 		"uiResources": [null, {"metadata": {"name": "api"}, "status": {
-			"updateStatus": "error", "specs": [{"type": "k8s"}], "buildHistory": [{"error": "no space"}]}}],
+			"localResourceInfo": {"pid": "7"}, "updateStatus": "error", "specs": [{"type": "k8s"}], "buildHistory": [{"error": "no space"}]}}],
 		"logList": {"spans": {"build:1": {"manifestName": "api"}, "": {}}, "segments": [
 			{"spanId": "build:1", "text": "one </scr"}, {"text": "between\n"}, {"spanId": "build:1", "text": "ipt>\ntwo\n"}]}}}`))
 	if err != nil {

@@ -1,7 +1,6 @@
 package tiltview
 
 import (
-	"cmp"
 	"iter"
 	"strings"
 	"time"
@@ -15,14 +14,13 @@ type LogList struct {
 	Segments       []Segment       `json:"segments"`
 	FromCheckpoint uint64          `json:"fromCheckpoint"`
 	ToCheckpoint   uint64          `json:"toCheckpoint"`
+	// Origins say more of each span. Tilt's clients refuse a field that they do not know.
+	Origins map[string]logs.SpanInfo `json:"-"`
 }
 
-// Span says whose segments these are. Tilt has only the first field.
+// Span says whose segments these are.
 type Span struct {
-	ManifestName string      `json:"manifestName,omitempty"`
-	Source       logs.Source `json:"source,omitempty"`
-	Pod          string      `json:"pod,omitempty"`
-	Container    string      `json:"container,omitempty"`
+	ManifestName string `json:"manifestName,omitempty"`
 }
 
 // Segment is a line with its line ending, or in Tilt's own lists a part of one.
@@ -38,10 +36,11 @@ type Segment struct {
 
 func newLogList(lines iter.Seq[logs.Line], from, to uint64) LogList {
 	list := LogList{Spans: map[string]Span{}, Segments: []Segment{}, FromCheckpoint: from, ToCheckpoint: to}
+	list.Origins = map[string]logs.SpanInfo{}
 	var last logs.Line
 	for line := range lines {
 		if span := line.Span; span != last.Span {
-			list.Spans[span.ID] = Span{ManifestName: span.Resource, Source: span.Source, Pod: span.Pod, Container: span.Container}
+			list.Spans[span.ID], list.Origins[span.ID] = Span{ManifestName: span.Resource}, *span
 		}
 		sameMessage := line.Span == last.Span && line.Level == last.Level && line.Time.Equal(last.Time)
 		list.Segments = append(list.Segments, Segment{
@@ -84,9 +83,12 @@ func (l *LogList) Lines() []logs.Line {
 }
 
 func (l *LogList) spanInfo(id string) *logs.SpanInfo {
-	span, source := l.Spans[id], logs.Runtime
-	if strings.HasPrefix(id, "build:") || strings.HasPrefix(id, "tiltfile:") {
-		source = logs.Build
+	if info, known := l.Origins[id]; known {
+		return &info
 	}
-	return &logs.SpanInfo{ID: id, Resource: span.ManifestName, Source: cmp.Or(span.Source, source), Pod: span.Pod, Container: span.Container}
+	info := &logs.SpanInfo{ID: id, Resource: l.Spans[id].ManifestName, Source: logs.Runtime}
+	if strings.HasPrefix(id, "build:") || strings.HasPrefix(id, "tiltfile:") {
+		info.Source = logs.Build
+	}
+	return info
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/joust-dev/joust/internal/logs"
 	"github.com/joust-dev/joust/internal/store"
@@ -98,6 +99,9 @@ func kinds() []*apis.Kind {
 }
 
 func (v *View) add(obj apis.Object) {
+	// Tilt's clients refuse a kind and version here.
+	obj = apis.Clone(obj)
+	obj.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{})
 	switch obj := obj.(type) {
 	case *tiltv1.UISession:
 		v.UISession = obj

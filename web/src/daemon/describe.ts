@@ -72,9 +72,8 @@ export function summary(resource: Resource): string {
 export const hasHeldChanges = ({ status }: Resource) =>
   status.pending !== undefined && !status.disabled && status.update !== "pending" && status.update !== "in_progress";
 
-export const warningsOf = (resource: Resource) => [
-  ...(resource.warnings ?? []),
-  ...(resource.status.history?.[0]?.warnings ?? []),
+export const warningsOf = ({ warnings = [], status }: Resource) => [
+  ...new Set([...warnings, ...(status.history?.[0]?.warnings ?? [])]),
 ];
 
 export function podVerdict(pod: Pod): Verdict {
