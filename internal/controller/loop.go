@@ -81,7 +81,9 @@ func (l *Loop) notice(events []store.Event) {
 
 func (l *Loop) pass(ctx context.Context, name string) {
 	l.stopTimer(name)
-	pass := &Pass{Reader: l.reads.Begin(name), Name: name, loop: l}
+	reader, end := l.reads.Begin(name)
+	defer end()
+	pass := &Pass{Reader: reader, Name: name, loop: l}
 	err := Guard(func() error { return l.reconcile(ctx, pass) })
 	if err == nil || ctx.Err() != nil {
 		l.backoff.Forget(name)

@@ -78,6 +78,22 @@ func TestLoopRunsAgainForWhatItRead(t *testing.T) {
 	})
 }
 
+func TestAnEventBetweenTwoReadingsIsSeen(t *testing.T) {
+	env := controller.NewEnv(controller.Options{})
+	reads, woken := controller.NewReads(env.Store), 0
+	env.Store.Subscribe(func(events []store.Event) { reads.Affected(events[0], func(string) { woken++ }) })
+	reader, end := reads.Begin("a")
+	store.Get[tiltv1.ConfigMap](reader, "read")
+	end()
+	_, end = reads.Begin("a")
+	put(t, env, "read", "during the next reading")
+	end()
+	put(t, env, "read", "after a reading that left it out")
+	if woken != 1 {
+		t.Errorf("woken %d times", woken)
+	}
+}
+
 func TestLoopContainsAPanicAndTriesAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		env, j := controller.NewEnv(controller.Options{}), &journal{}

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"slices"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -13,8 +14,10 @@ import (
 type Reads struct {
 	store *store.Store
 
-	mu      sync.Mutex
-	readers map[input]map[string]struct{}
+	mu       sync.Mutex
+	readings uint64
+	// readers has the reading in which each name last read each input.
+	readers map[input]map[string]uint64
 	inputs  map[string][]input
 }
 
@@ -26,21 +29,32 @@ type input struct {
 
 // NewReads returns an empty record of reads from s.
 func NewReads(s *store.Store) *Reads {
-	return &Reads{store: s, readers: map[input]map[string]struct{}{}, inputs: map[string][]input{}}
+	return &Reads{store: s, readers: map[input]map[string]uint64{}, inputs: map[string][]input{}}
 }
 
-// Begin forgets name's earlier reads, and returns the Reader that records its next ones.
-func (r *Reads) Begin(name string) store.Reader {
+// Begin returns the Reader that records name's next reads. end forgets the earlier ones that
+// were not repeated. Until then they still count, so no event passes unseen between two readings.
+func (r *Reads) Begin(name string) (reader store.Reader, end func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, in := range r.inputs[name] {
-		delete(r.readers[in], name)
-		if len(r.readers[in]) == 0 {
-			delete(r.readers, in)
+	r.readings++
+	reading := r.readings
+	return recorder{r, name, reading}, func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.inputs[name] = slices.DeleteFunc(r.inputs[name], func(in input) bool {
+			if r.readers[in][name] == reading {
+				return false
+			}
+			if delete(r.readers[in], name); len(r.readers[in]) == 0 {
+				delete(r.readers, in)
+			}
+			return true
+		})
+		if len(r.inputs[name]) == 0 {
+			delete(r.inputs, name)
 		}
 	}
-	delete(r.inputs, name)
-	return recorder{r, name}
 }
 
 // Affected calls wake, perhaps more than once, with each name that has read what e changes.
@@ -68,21 +82,21 @@ func (r *Reads) Affected(e store.Event, wake func(name string)) {
 
 type recorder struct {
 	*Reads
-	name string
+	name    string
+	reading uint64
 }
 
 // record comes before the read, so that no change falls between the two.
 func (r recorder) record(in input) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if _, known := r.readers[in][r.name]; known {
-		return
-	}
 	if r.readers[in] == nil {
-		r.readers[in] = map[string]struct{}{}
+		r.readers[in] = map[string]uint64{}
 	}
-	r.readers[in][r.name] = struct{}{}
-	r.inputs[r.name] = append(r.inputs[r.name], in)
+	if r.readers[in][r.name] == 0 {
+		r.inputs[r.name] = append(r.inputs[r.name], in)
+	}
+	r.readers[in][r.name] = r.reading
 }
 
 func (r recorder) Object(kind *apis.Kind, key string) apis.Object {

@@ -71,7 +71,8 @@ func switchedOff(configMap *tiltv1.ConfigMap) bool {
 
 // observe reads all that a resource depends on, and takes note of what has changed.
 func (c *Controller) observe(name string) {
-	r := c.reads.Begin(name)
+	r, end := c.reads.Begin(name)
+	defer end()
 	obj, t := store.Get[joustv1.Resource](c.env.Store, name), c.resources[name]
 	delete(c.followers, t)
 	if t != nil && t.obj != nil && (obj == nil || obj.UID != t.obj.UID) {
