@@ -72,6 +72,12 @@ func resourceList(gv schema.GroupVersion, kinds []*apis.Kind) metav1.APIResource
 			Name: k.Plural, SingularName: k.Singular(), ShortNames: k.ShortNames, Kind: k.Name, Namespaced: k.Namespaced,
 			Verbs: apischema.Verbs,
 		})
+		if isScalable(k) {
+			list.APIResources = append(list.APIResources, metav1.APIResource{
+				Name: k.Plural + "/" + scaleSubresource, Group: "autoscaling", Version: "v1", Kind: "Scale",
+				Namespaced: k.Namespaced, Verbs: []string{"get", "patch", "update"},
+			})
+		}
 		if k.HasStatus() {
 			list.APIResources = append(list.APIResources, metav1.APIResource{
 				Name: k.Plural + "/status", Kind: k.Name, Namespaced: k.Namespaced, Verbs: []string{"get", "patch", "update"},

@@ -62,7 +62,7 @@ type endpointKey struct {
 	subresource string
 }
 
-// endpoint serves one kind, or its status.
+// endpoint serves one kind, or a subresource of it.
 type endpoint struct {
 	storage    *storage
 	readScope  *handlers.RequestScope
@@ -84,6 +84,9 @@ func newRouter(s *store.Store) *router {
 	codecs := textCodecs{serializer.NewCodecFactory(scheme)}
 	for _, k := range kinds {
 		rt.endpoints[endpointKey{k.GVR(), ""}] = newEndpoint(&storage{store: s, kind: k}, scheme, codecs)
+		if isScalable(k) {
+			rt.endpoints[endpointKey{k.GVR(), scaleSubresource}] = &endpoint{storage: &storage{store: s, kind: k}}
+		}
 		if k.HasStatus() {
 			rt.endpoints[endpointKey{k.GVR(), "status"}] = newEndpoint(&storage{store: s, kind: k, status: true}, scheme, codecs)
 		}
@@ -192,6 +195,8 @@ func fitsScope(info *request.RequestInfo, k *apis.Kind) bool {
 func (e *endpoint) handler(info *request.RequestInfo) (http.HandlerFunc, error) {
 	st := e.storage
 	switch {
+	case info.Subresource == scaleSubresource:
+		return func(w http.ResponseWriter, r *http.Request) { st.serveScale(w, r, info) }, nil
 	case info.Verb == "get":
 		return handlers.GetResource(st, e.readScope), nil
 	case info.Verb == "list" || info.Verb == "watch":

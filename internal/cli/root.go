@@ -60,6 +60,7 @@ var commands = []struct {
 		newDoctorCommand,
 		newDockerCommand,
 		newDockerPruneCommand,
+		newModelsCommand,
 		newPodExecCommand,
 		newDocsCommand,
 		newAlphaCommand,

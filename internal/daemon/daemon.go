@@ -17,6 +17,7 @@ import (
 	"github.com/joust-dev/joust/internal/controller/workload"
 	"github.com/joust-dev/joust/internal/driver/docker"
 	"github.com/joust-dev/joust/internal/driver/kube"
+	"github.com/joust-dev/joust/internal/gateway"
 	"github.com/joust-dev/joust/internal/instance"
 	"github.com/joust-dev/joust/internal/isolate"
 	"github.com/joust-dev/joust/internal/state"
@@ -56,6 +57,7 @@ type Daemon struct {
 	// clusters holds the client of each Kubernetes Cluster.
 	clusters  kube.Clusters
 	workloads *workload.Controller
+	gateway   *gateway.Gateway
 	// steppers run the steps of updates, by kind name.
 	steppers map[string]controller.Stepper
 

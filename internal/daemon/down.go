@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,6 +30,7 @@ type DownOptions struct {
 type teardown struct {
 	DownOptions
 	env    *controller.Env
+	result *tiltfile.Result
 	index  tiltfile.Index
 	client *kube.Client
 }
@@ -49,7 +51,7 @@ func Down(ctx context.Context, env *controller.Env, options DownOptions) error {
 	if err != nil {
 		return err
 	}
-	t := &teardown{DownOptions: options, env: env, index: result.Index()}
+	t := &teardown{DownOptions: options, env: env, result: result, index: result.Index()}
 	resources := dependentsFirst(slices.DeleteFunc(slices.Clone(result.Resources),
 		func(r *joustv1.Resource) bool { return !result.Enabled[r.Name] }))
 
@@ -152,7 +154,7 @@ func (t *teardown) runDeleteCommand(ctx context.Context, r *joustv1.Resource, lo
 func (t *teardown) removeWorkloads(ctx context.Context, resources []*joustv1.Resource) error {
 	var workloads []*joustv1.Workload
 	for _, r := range resources {
-		if w := deployOf[joustv1.Workload](t, r); w != nil {
+		if w := cmp.Or(deployOf[joustv1.Workload](t, r), t.modelWorkload(r)); w != nil {
 			workloads = append(workloads, w)
 		}
 	}

@@ -9,6 +9,7 @@ func (d *Daemon) wire() error {
 	d.wireImages()
 	d.wireKube()
 	d.wireTiltfiles()
+	d.wireModels()
 	d.wireWorkloads()
 
 	// The scheduler and what is projected from its conclusions.

@@ -25,7 +25,7 @@ func (d *Daemon) wireWeb() error {
 	if err != nil {
 		return err
 	}
-	server := &webui.Server{Backend: d.Backend, Store: d.Env.Store, API: d.api, WorkloadMetrics: d.workloads.ServeMetrics, Guard: guard}
+	server := &webui.Server{Backend: d.Backend, Store: d.Env.Store, API: d.api, WorkloadMetrics: d.workloads.ServeMetrics, Models: d.gateway, Guard: guard}
 	d.run(func(ctx context.Context) {
 		if err := server.Serve(ctx, d.web); err != nil {
 			d.Env.Log().Errorf("%v", err)

@@ -50,6 +50,8 @@ func Judge(r store.Reader, spec *joustv1.ResourceSpec, serveCmd string) Verdict 
 		v = judgeCompose(store.Get[tiltv1.DockerComposeService](r, spec.Deploy.Name))
 	case spec.Deploy.Kind == "Workload":
 		v = judgeWorkload(store.Get[joustv1.Workload](r, spec.Deploy.Name))
+	case spec.Deploy.Kind == "Playground", spec.Deploy.Kind == "Service":
+		v = judgeModel(r, spec.Deploy)
 	default:
 		v.Status = tiltv1.RuntimeStatusNotApplicable
 	}

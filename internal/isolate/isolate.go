@@ -35,6 +35,8 @@ func Namespace(tiltfile string) string {
 
 // Checkout is all that Rewrite needs to know.
 type Checkout struct {
+	// GatewayPort, if set, is moved in place.
+	GatewayPort       *int32
 	Suffix, Namespace string
 	// Port returns the checkout's port in place of a declared one, the same each time.
 	Port func(declared int) (int, error)

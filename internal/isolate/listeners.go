@@ -51,6 +51,9 @@ func (r *rewrite) listeners() error {
 			ports = append(ports, &workload.Spec.LoadBalancer.Direct.Ports[i].ExternalPort)
 		}
 	}
+	if r.GatewayPort != nil {
+		ports = append(ports, r.GatewayPort)
+	}
 	for _, server := range r.servers() {
 		if port := portFromEnv(server.Spec.Serve); port != 0 {
 			ports = append(ports, &port) // references changes the variable

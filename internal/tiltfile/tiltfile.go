@@ -65,7 +65,9 @@ func Evaluate(ctx context.Context, o Options) (*Result, error) {
 			DisablePortForwards: o.DisablePortForwards, Guard: guard, Warnf: o.Log.Warnf,
 		})
 		if err == nil && o.Isolation != nil {
-			err = isolate.Rewrite(o.checkout(ctx), built.Objects)
+			checkout := o.checkout(ctx)
+			checkout.GatewayPort = &p.Settings.GatewayPort
+			err = isolate.Rewrite(checkout, built.Objects)
 		}
 		if err == nil {
 			result.Result = *built

@@ -9,6 +9,7 @@ import (
 
 	"github.com/joust-dev/joust/pkg/apis"
 	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
+	llmazv1 "github.com/joust-dev/joust/pkg/apis/llmaz/v1alpha1"
 	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
 )
 
@@ -18,7 +19,7 @@ func partKinds() []*apis.Kind {
 		apis.KindFor[joustv1.Resource](), apis.KindFor[tiltv1.Tiltfile](), apis.KindFor[tiltv1.Cluster](),
 		apis.KindFor[tiltv1.UIButton](), apis.KindFor[tiltv1.FileWatch](), apis.KindFor[tiltv1.KubernetesDiscovery](),
 		apis.KindFor[tiltv1.PortForward](), apis.KindFor[tiltv1.PodLogStream](), apis.KindFor[tiltv1.DockerComposeService](),
-		apis.KindFor[joustv1.Workload](), apis.KindFor[tiltv1.Cmd](), apis.KindFor[tiltv1.UISession](),
+		apis.KindFor[joustv1.Workload](), apis.KindFor[tiltv1.Cmd](), apis.KindFor[llmazv1.Playground](), apis.KindFor[llmazv1.Service](), apis.KindFor[tiltv1.UISession](),
 	}
 }
 
@@ -106,6 +107,13 @@ func describeResource(source *joustv1.Resource, parts []apis.Object) *Resource {
 			r.addComposeService(part)
 		case *joustv1.Workload:
 			r.addWorkload(part, parts)
+		case llmazv1.Server:
+			if deploy := source.Spec.Deploy; deploy != nil && deploy.Kind == apis.KindOf(part).Name {
+				r.Model = apis.Key(part)
+				for _, warning := range part.Serving().Warnings {
+					r.Warnings = append(r.Warnings, warning.String())
+				}
+			}
 		}
 	}
 	slices.SortStableFunc(r.Pods, func(a, b tiltv1.Pod) int {

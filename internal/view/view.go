@@ -64,6 +64,8 @@ type Resource struct {
 	Description string            `json:"description,omitempty"`
 	Tags        map[string]string `json:"tags,omitempty"`
 	Warnings    []string          `json:"warnings,omitempty"`
+	// Model, if it serves one, is the name that reaches this resource through the gateway.
+	Model string `json:"model,omitempty"`
 }
 
 // Forward is a local port that leads to a resource.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"net/url"
 
 	"github.com/joust-dev/joust/internal/logs"
 	"github.com/joust-dev/joust/internal/view"
@@ -34,6 +35,7 @@ func (s *Server) ownRoutes() []route {
 			return b.ObjectYAML(r.Context(), r.FormValue("kind"), r.FormValue("name"))
 		})},
 		{"POST " + wire.PathExec, auth.Change, call(b.ExecCommand)},
+		{"POST " + wire.PathChat, auth.Change, s.chat},
 		{"POST " + wire.PathSync, auth.Change, action(func(ctx context.Context, _ struct{}) error {
 			return b.Sync(ctx)
 		})},
@@ -100,6 +102,14 @@ func (s *Server) resource(ctx context.Context, name string) (*view.Resource, err
 		return r, nil
 	}
 	return nil, statusError{http.StatusNotFound, fmt.Errorf("resource %q does not exist", name)}
+}
+
+// chat passes on only the body, so that the web port's token and cookies never reach a model's server.
+func (s *Server) chat(w http.ResponseWriter, r *http.Request) error {
+	inner := r.Clone(r.Context())
+	inner.URL, inner.Header = &url.URL{Path: "/v1/chat/completions"}, http.Header{"Content-Type": {"application/json"}}
+	s.Models.ServeHTTP(w, inner)
+	return nil
 }
 
 func (s *Server) runToken(w http.ResponseWriter, _ *http.Request) error {

@@ -39,6 +39,8 @@ type Server struct {
 	Guard *auth.Guard
 	// WorkloadMetrics serves the metrics of the workload in the path value "name".
 	WorkloadMetrics http.HandlerFunc
+	// Models is the gateway, for the chat panel.
+	Models http.Handler
 }
 
 // route is one row of the table of routes.

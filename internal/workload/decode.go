@@ -23,10 +23,10 @@ type FieldError struct{ Field, Problem string }
 
 func (e *FieldError) Error() string { return e.Field + ": " + e.Problem }
 
-// decode fills into from data. Unlike encoding/json, it knows the whole path of
+// Decode fills what into points at from data. Unlike encoding/json, it knows the whole path of
 // each mistake, minds case, and never quotes a value, which may be secret.
-func decode[T any](data any, at *field.Path, into *T) *FieldError {
-	data, problem := conform(data, reflect.TypeFor[T](), at)
+func Decode(data any, at *field.Path, into any) *FieldError {
+	data, problem := conform(data, reflect.TypeOf(into), at)
 	if problem != nil {
 		return problem
 	}
@@ -52,7 +52,7 @@ func conform(data any, t reflect.Type, at *field.Path) (any, *FieldError) {
 	if custom, ok := reflect.New(t).Interface().(json.Unmarshaler); ok {
 		if text, err := json.Marshal(data); err != nil || custom.UnmarshalJSON(text) != nil {
 			return want(map[string]string{
-				"Quantity": "an amount such as 250m or 512Mi", "IntOrString": "a count or a percentage", "CommaList": "a list of strings, or one with commas",
+				"Time": "a time such as 2006-01-02T15:04:05Z", "Quantity": "an amount such as 250m or 512Mi", "IntOrString": "a count or a percentage", "CommaList": "a list of strings, or one with commas",
 			}[t.Name()])
 		}
 		return data, nil
@@ -123,9 +123,11 @@ func conformMapping(mapping Data, t reflect.Type, at *field.Path) (any, *FieldEr
 func jsonFields(t reflect.Type) map[string]reflect.Type {
 	fields := map[string]reflect.Type{}
 	if t.Kind() == reflect.Struct {
-		for _, f := range reflect.VisibleFields(t) {
+		for f := range t.Fields() {
 			if name, _, _ := strings.Cut(f.Tag.Get("json"), ","); name != "" {
 				fields[name] = f.Type
+			} else if f.Anonymous {
+				maps.Copy(fields, jsonFields(f.Type))
 			}
 		}
 	}
@@ -152,21 +154,22 @@ func Patch(spec *joustv1.WorkloadSpec, patch any) error {
 		before, _ := merged["containers"].([]any)
 		changes["containers"] = mergeContainers(before, containers)
 	}
-	if text, err = json.Marshal(merge(merged, changes)); err != nil {
+	if text, err = json.Marshal(Merge(merged, changes)); err != nil {
 		return err
 	}
 	*spec = joustv1.WorkloadSpec{}
 	return json.Unmarshal(text, spec)
 }
 
-func merge(base, patch any) any {
+// Merge lays patch over base, mappings key by key. It may modify base.
+func Merge(base, patch any) any {
 	into, isMapping := base.(Data)
 	changes, ok := patch.(Data)
 	if !isMapping || !ok {
 		return patch
 	}
 	for key, value := range changes {
-		into[key] = merge(into[key], value)
+		into[key] = Merge(into[key], value)
 	}
 	return into
 }
@@ -182,7 +185,7 @@ func mergeContainers(containers, patches []any) []any {
 		if i < 0 {
 			containers = append(containers, patch)
 		} else {
-			containers[i] = merge(containers[i], patch)
+			containers[i] = Merge(containers[i], patch)
 		}
 	}
 	return containers

@@ -12,7 +12,13 @@ import (
 	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
 )
 
-const internalDomain = ".cpln.local"
+const (
+	internalDomain = ".cpln.local"
+	// GatewayAddress is the internal name of the gateway to models.
+	GatewayAddress = "inference.joust" + internalDomain + ":80"
+	// gatewayName stands where a link has the name of a workload.
+	gatewayName = "joust-inference"
+)
 
 var hostPortPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[\w.-]+:\d+\b`) })
 
@@ -24,12 +30,19 @@ type Link struct {
 	Port    int32
 }
 
+// IsGateway reports whether the link leads to GatewayAddress.
+func (l Link) IsGateway() bool { return l == Link{Workload: gatewayName, Port: 80} }
+
 // ReplicaAlias is the label that picks one stateful replica in a host name.
 func ReplicaAlias(index int) string { return "replica-" + strconv.Itoa(index) }
 
 // findLinks adds the addresses in text that name a declared port of a workload.
 func findLinks(text, ownGVC string, world World, links map[string]Link) {
 	for _, address := range hostPortPattern().FindAllString(text, -1) {
+		if address == GatewayAddress {
+			links[address] = Link{Workload: gatewayName, Port: 80}
+			continue
+		}
 		host, digits, _ := strings.Cut(address, ":")
 		host, internal := strings.CutSuffix(host, internalDomain)
 		link, gvc := Link{Workload: host}, ownGVC

@@ -61,7 +61,7 @@ func (l *Loader) Load(file, text string) error {
 	for _, d := range documents {
 		l.place = fmt.Sprintf("%s:%d", file, d.Line)
 		if problem := l.add(d.Value); problem != nil {
-			return &manifest.Error{File: file, Line: lineOf(text, d.Line, problem.Field), Message: problem.Error()}
+			return &manifest.Error{File: file, Line: LineOf(text, d.Line, problem.Field), Message: problem.Error()}
 		}
 	}
 	return nil
@@ -92,7 +92,7 @@ func (l *Loader) add(value any) *FieldError {
 		}
 	}
 	var d document
-	if problem := decode(data, nil, &d); problem != nil {
+	if problem := Decode(data, nil, &d); problem != nil {
 		return problem
 	}
 	d.Spec, _ = data["spec"].(Data) // as read, with its whole numbers
@@ -130,7 +130,7 @@ func readOneField[T any](l *Loader, d document, name string, into *T) *FieldErro
 	if others := slices.DeleteFunc(slices.Sorted(maps.Keys(d.Spec)), func(key string) bool { return key == name }); len(others) > 0 {
 		l.warn(joustv1.Warning{Code: WarnCloudOnly, Field: fmt.Sprintf("%s %s: spec.%s", d.Kind, d.Name, strings.Join(others, ", spec.")), Message: onlyInCloud})
 	}
-	return decode(d.Spec[name], field.NewPath("spec", name), into)
+	return Decode(d.Spec[name], field.NewPath("spec", name), into)
 }
 
 func asText(value any) string {
@@ -156,7 +156,7 @@ func (l *Loader) addSecret(d document) *FieldError {
 			Payload  any    `json:"payload"`
 			Encoding string `json:"encoding"`
 		}
-		if problem := decode(data, field.NewPath("data"), &opaque); problem != nil {
+		if problem := Decode(data, field.NewPath("data"), &opaque); problem != nil {
 			return problem
 		} else if opaque.Payload == nil {
 			return &FieldError{"data.payload", "is required"}
@@ -185,7 +185,7 @@ func (l *Loader) addSecret(d document) *FieldError {
 
 func (l *Loader) addWorkload(d document, warnings []joustv1.Warning) *FieldError {
 	w := &joustv1.Workload{ObjectMeta: metav1.ObjectMeta{Name: d.Name, Annotations: map[string]string{joustv1.AnnotationLoadedFrom: l.place}}}
-	if problem := decode(d.Spec, field.NewPath("spec"), &w.Spec); problem != nil {
+	if problem := Decode(d.Spec, field.NewPath("spec"), &w.Spec); problem != nil {
 		return problem
 	}
 	if d.Description != "" {
@@ -213,8 +213,8 @@ func (l *Loader) addWorkload(d document, warnings []joustv1.Warning) *FieldError
 	return Check(w)
 }
 
-// lineOf finds a field, or else the nearest one above it, in the document that starts at a line.
-func lineOf(text string, start int, path string) int {
+// LineOf finds a field, or else the nearest one above it, in the document that starts at a line.
+func LineOf(text string, start int, path string) int {
 	lines := strings.SplitAfter(text, "\n")
 	var root yaml.Node
 	if start > len(lines) || yaml.NewDecoder(strings.NewReader(strings.Join(lines[start-1:], ""))).Decode(&root) != nil || len(root.Content) == 0 {

@@ -27,6 +27,12 @@ type Defaulter interface{ Default() }
 // Validator is an object that can refuse to be stored.
 type Validator interface{ Validate() field.ErrorList }
 
+// Scalable is an object with a scale subresource.
+type Scalable interface {
+	// Scale returns the field that asks for replicas, which defaults have filled in, and what there is.
+	Scale() (wanted *int32, actual int32, selector string)
+}
+
 // Kind describes one kind of object.
 type Kind struct {
 	GroupVersion schema.GroupVersion

@@ -222,6 +222,7 @@ export interface Resource {
   description?: string;
   tags?: Record<string, string>;
   warnings?: string[];
+  model?: string;
 }
 
 export interface ResourceStatus {

@@ -7,6 +7,7 @@ import (
 	"github.com/joust-dev/joust/internal/store"
 	"github.com/joust-dev/joust/pkg/apis"
 	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
+	llmazv1 "github.com/joust-dev/joust/pkg/apis/llmaz/v1alpha1"
 	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
 )
 
@@ -32,6 +33,16 @@ func readRecipe(r store.Reader, spec *joustv1.ResourceSpec) recipe {
 	}
 	if spec.Deploy != nil {
 		add(apis.KindNamed(spec.Deploy.Kind), spec.Deploy.Name)
+	}
+	for _, obj := range found.objects {
+		if server, ok := obj.(llmazv1.Server); ok {
+			for _, model := range server.Claims().Models {
+				add(apis.KindFor[llmazv1.OpenModel](), model.Name)
+			}
+		}
+		if playground, ok := obj.(*llmazv1.Playground); ok {
+			add(apis.KindFor[llmazv1.BackendRuntime](), playground.Spec.BackendRuntimeConfig.BackendName)
+		}
 	}
 	for _, name := range spec.LiveUpdates {
 		add(apis.KindFor[tiltv1.LiveUpdate](), name)
@@ -107,6 +118,10 @@ func (r recipe) clusters() (names []string) {
 			names = append(names, cmp.Or(obj.Spec.Cluster, tiltv1.ClusterNameDefault))
 		case *joustv1.Workload:
 			if obj.Spec.ResolvedBackend() == joustv1.BackendKubernetes {
+				names = append(names, tiltv1.ClusterNameDefault)
+			}
+		case llmazv1.Server:
+			if llmazv1.BackendOf(obj) == joustv1.BackendKubernetes {
 				names = append(names, tiltv1.ClusterNameDefault)
 			}
 		case *tiltv1.DockerComposeService:

@@ -153,7 +153,7 @@ func (p *project) brokenCluster(r *joustv1.Resource) *tiltv1.Cluster {
 
 // graceEnd is when a failure of r's pods stops being tolerated. It is zero where none is.
 func (p *project) graceEnd(r *joustv1.Resource) time.Time {
-	hasPods := r.Spec.Type == joustv1.ResourceKubernetes || r.Spec.Type == joustv1.ResourceWorkload
+	hasPods := r.Spec.Type == joustv1.ResourceKubernetes || r.Spec.Type == joustv1.ResourceWorkload || r.Spec.Type == joustv1.ResourceModel
 	if !hasPods || p.limits.grace <= 0 {
 		return time.Time{}
 	}

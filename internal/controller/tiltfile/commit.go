@@ -87,7 +87,7 @@ func sharedWithOther(r store.Reader, tf *tiltv1.Tiltfile, obj apis.Object) bool 
 func settingsObject(s *plan.Settings) *joustv1.Settings {
 	return &joustv1.Settings{
 		ObjectMeta: metav1.ObjectMeta{Name: joustv1.SettingsName},
-		Spec:       joustv1.SettingsSpec{MaxParallelUpdates: s.MaxParallelUpdates, Prune: new(s.Prune), DisableScrub: s.KeepSecretsInOutput},
+		Spec:       joustv1.SettingsSpec{MaxParallelUpdates: s.MaxParallelUpdates, Prune: new(s.Prune), DisableScrub: s.KeepSecretsInOutput, GatewayPort: s.GatewayPort},
 	}
 }
 

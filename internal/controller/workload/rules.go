@@ -93,6 +93,10 @@ func protocolOf(port joustv1.WorkloadPort) proxy.Protocol {
 // serveLink serves a connection that a workload made to an internal name.
 func (c *Controller) serveLink(ctx context.Context, conn net.Conn, caller proxy.Caller, link model.Link) {
 	defer func() { _ = conn.Close() }()
+	if link.IsGateway() && c.Gateway != nil {
+		c.Gateway(ctx, conn)
+		return
+	}
 	target := store.Get[joustv1.Workload](c.env.Store, link.Workload)
 	if target == nil {
 		return

@@ -9,6 +9,7 @@ package workload
 import (
 	"context"
 	"fmt"
+	"net"
 	"sync"
 
 	"github.com/joust-dev/joust/internal/controller"
@@ -24,6 +25,9 @@ const workers = 4
 
 // Controller is the controller and the Stepper of Workloads.
 type Controller struct {
+	// Gateway serves the connections to model.GatewayAddress. It is set before Run.
+	Gateway func(context.Context, net.Conn)
+
 	env     *controller.Env
 	loop    *controller.Loop
 	cluster *cluster

@@ -64,10 +64,12 @@ func Build(p *plan.Plan, options Options) (*Result, error) {
 		// Resources are listed in the order of these.
 		a.kubernetes,
 		a.compose,
+		a.models,
 		a.workloads,
 		a.locals,
 		a.uncategorized,
 
+		a.offerGateway,
 		a.addImageMaps,
 		a.addDeclared,
 		a.checkDependencies,

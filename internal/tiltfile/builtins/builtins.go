@@ -48,6 +48,7 @@ var Families = sync.OnceValue(func() []Family {
 		{"kubernetes", "Kubernetes", kubernetesBuiltins()},
 		{"compose", "Docker Compose", composeBuiltins()},
 		{"workloads", "Workloads", workloadBuiltins()},
+		{"models", "Language models", inferenceBuiltins()},
 		{"images", "Images and live update", imageBuiltins()},
 		{"files", "Files, commands and data", fileBuiltins()},
 		{"language", "Loading and messages", languageBuiltins()},

@@ -21,6 +21,7 @@ type Plan struct {
 	Kubernetes Kubernetes
 	Compose    []*ComposeProject
 	Workloads  Workloads
+	Inference  Inference
 	// Objects were declared as they are, through v1alpha1.* or ext://.
 	Objects  []apis.Object
 	Settings Settings
@@ -98,6 +99,8 @@ type Settings struct {
 	Tiltignore          []string
 	Features            map[string]bool
 	KeepSecretsInOutput bool
+	// GatewayPort is 0 in a project that has nothing to do with models.
+	GatewayPort int32
 }
 
 // New returns an empty plan with the default settings.

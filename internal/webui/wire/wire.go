@@ -32,6 +32,8 @@ const (
 	PathArgs        = "/joust/args"
 	PathStop        = "/joust/stop"
 	PathExec        = "/joust/exec"
+	// PathChat is the gateway's /v1/chat/completions.
+	PathChat = "/joust/chat"
 )
 
 // Frame is what the daemon sends on the websocket. It sends the next only when this one is acknowledged.

@@ -37,9 +37,10 @@ const (
 	ResourceKubernetes ResourceType = "kubernetes"
 	ResourceCompose    ResourceType = "compose"
 	ResourceWorkload   ResourceType = "workload"
+	ResourceModel      ResourceType = "model"
 )
 
-var resourceTypes = []ResourceType{ResourceTiltfile, ResourceLocal, ResourceKubernetes, ResourceCompose, ResourceWorkload}
+var resourceTypes = []ResourceType{ResourceTiltfile, ResourceLocal, ResourceKubernetes, ResourceCompose, ResourceWorkload, ResourceModel}
 
 // PodReadiness says what a Kubernetes resource needs of its pods to be ready.
 type PodReadiness string
@@ -54,7 +55,7 @@ const (
 // ResourceSpec names the objects that an update runs, in order: images, then the deploy, then the server.
 // A change to the spec of any of them asks for an update.
 type ResourceSpec struct {
-	// Type is tiltfile, local, kubernetes, compose or workload.
+	// Type is tiltfile, local, kubernetes, compose, workload or model.
 	Type ResourceType `json:"type"`
 	// Order is the resource's place in lists.
 	Order int32 `json:"order,omitempty"`
@@ -75,7 +76,7 @@ type ResourceSpec struct {
 	FileWatches []string `json:"fileWatches,omitempty"`
 	// Images are the builds that the deploy needs, base images included.
 	Images []ResourceImage `json:"images,omitempty"`
-	// Deploy is a Cmd, KubernetesApply, DockerComposeService, Workload or Tiltfile.
+	// Deploy is a Cmd, KubernetesApply, DockerComposeService, Workload, Playground, Service or Tiltfile.
 	Deploy *ObjectRef `json:"deploy,omitempty"`
 	// LiveUpdates name the LiveUpdates that are tried when only their sources have changed.
 	LiveUpdates []string `json:"liveUpdates,omitempty"`
@@ -87,7 +88,7 @@ type ResourceSpec struct {
 	PodReadiness PodReadiness `json:"podReadiness,omitempty"`
 }
 
-// ObjectRef names an object of this API.
+// ObjectRef names an object of this API. The name of a namespaced one is NAMESPACE/NAME.
 type ObjectRef struct {
 	Kind string `json:"kind"`
 	Name string `json:"name"`

@@ -27,6 +27,8 @@ type SettingsSpec struct {
 	MaxParallelUpdates int32 `json:"maxParallelUpdates,omitempty"`
 	// DisableScrub leaves the values of Secrets in the logs.
 	DisableScrub bool `json:"disableScrub,omitempty"`
+	// GatewayPort is the port of the gateway to models. Zero means 10380.
+	GatewayPort int32 `json:"gatewayPort,omitempty"`
 	// Prune says when old builds are removed from the Docker engine. Without it they never are.
 	Prune *PruneSettings `json:"prune,omitempty"`
 }
