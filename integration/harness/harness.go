@@ -5,6 +5,7 @@
 package harness
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -94,13 +95,14 @@ func NeedProgram(t testing.TB, name string) string {
 }
 
 // goEnv keeps the Go tool's caches where they are when HOME is replaced, so that projects can build Go code.
-func goEnv() []string {
-	out, err := exec.Command("go", "env", "GOCACHE", "GOMODCACHE", "GOENV").Output()
-	var cache, modules, settings string
-	if _, scanErr := fmt.Sscan(string(out), &cache, &modules, &settings); err != nil || scanErr != nil {
-		return nil
+func goEnv() (env []string) {
+	out, _ := exec.Command("go", "env", "-json", "GOCACHE", "GOMODCACHE", "GOENV").Output()
+	var settings map[string]string
+	_ = json.Unmarshal(out, &settings) // without Go there is nothing to keep
+	for name, value := range settings {
+		env = append(env, name+"="+value)
 	}
-	return []string{"GOCACHE=" + cache, "GOMODCACHE=" + modules, "GOENV=" + settings}
+	return env
 }
 
 // BuildStatic compiles a Go package of this repository for Linux containers and processes, to the file out.
