@@ -106,6 +106,23 @@ func parseSize(digits []byte, base int64) int64 {
 
 func appendLine(out, line []byte) []byte { return append(append(out, line...), '\r', '\n') }
 
+// isHopByHop reports whether a header is for one connection only, and of no use to the lean path.
+func isHopByHop(name []byte) bool {
+	return is(name, "Keep-Alive") || is(name, "Proxy-Connection") || is(name, "Proxy-Authorization") || is(name, "Proxy-Authenticate")
+}
+
+// dropNamed removes from head[from:] the fields that Connection headers name, but never the framing.
+func dropNamed(head []byte, from int, connection []string) []byte {
+	kept := head[:from]
+	for line := range bytes.Lines(head[from:]) {
+		name, _, _ := bytes.Cut(line, []byte(":"))
+		if is(name, "Transfer-Encoding") || !httpguts.HeaderValuesContainsToken(connection, string(name)) {
+			kept = append(kept, line...)
+		}
+	}
+	return kept
+}
+
 // request is what the lean path needs to know of one.
 type request struct {
 	bodySize                 int
@@ -150,7 +167,7 @@ func rewriteRequest(out, head []byte, client string) (_ []byte, req request, ok 
 				return out, req, false
 			}
 			continue
-		case is(name, "Keep-Alive"), is(name, "Proxy-Connection"):
+		case isHopByHop(name):
 			continue
 		case is(name, "Transfer-Encoding"), is(name, "Upgrade"), is(name, "Expect"), is(name, "TE"),
 			is(name, "X-Forwarded-For"), is(name, ClientIPHeader):
@@ -180,6 +197,8 @@ func rewriteResponse(out, head []byte) (_ []byte, resp response, err error) {
 	resp = response{status: int(parseSize(line[version+1:version+4], 10)), bodySize: -1, last: line[version-1] == '0'}
 	out = appendLine(append(out, "HTTP/1.1"...), line[version:])
 	var lengthLine []byte
+	var options []string
+	fieldsAt := len(out)
 	for line, rest = cutLine(rest); len(line) > 0; line, rest = cutLine(rest) {
 		name, value, ok := cutField(line)
 		switch {
@@ -199,12 +218,17 @@ func rewriteResponse(out, head []byte) (_ []byte, resp response, err error) {
 		case is(name, "Content-Type"):
 			resp.events = startsWith(value, eventStream)
 		case is(name, "Connection"):
-			resp.last = resp.last || !is(value, "keep-alive")
+			if !is(value, "keep-alive") {
+				resp.last, options = true, append(options, string(value))
+			}
 			continue
-		case is(name, "Keep-Alive"):
+		case isHopByHop(name), is(name, "Upgrade"):
 			continue
 		}
 		out = appendLine(out, line)
+	}
+	if options != nil {
+		out = dropNamed(out, fieldsAt, options)
 	}
 	if resp.chunked {
 		resp.bodySize = -1

@@ -48,6 +48,13 @@ func (s *Service) serveLean(ctx context.Context, hangUp context.CancelFunc, conn
 	}
 	clientText := client.String()
 	for {
+		// Some clients end a body with a line break that its length leaves out.
+		if first, err := c.in.Peek(1); err != nil {
+			return
+		} else if first[0] == '\r' || first[0] == '\n' {
+			_, _ = c.in.Discard(1)
+			continue
+		}
 		head, err := peekHead(c.in)
 		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
 			return
@@ -116,6 +123,10 @@ func (c *leanConn) try(call *call, req request) (*upstream, response, Conditions
 	}
 	now := time.Now()
 	u := call.member.pool.get(c.route.Port, now.Add(-life))
+	if u != nil && !req.idempotent && isSpent(u.conn) {
+		u.close()
+		u = nil
+	}
 	for {
 		pooled := u != nil
 		if !pooled {
@@ -131,6 +142,12 @@ func (c *leanConn) try(call *call, req request) (*upstream, response, Conditions
 		}
 		_ = u.conn.SetReadDeadline(now.Add(slowAfter))
 		resp, err := c.send(u)
+		if err == nil && pooled && resp.status == http.StatusRequestTimeout && resp.last && req.idempotent {
+			c.detach()
+			u.close()
+			u = nil // that was the replica's farewell to an idle connection
+			continue
+		}
 		if err == nil {
 			return u, resp, 0, nil
 		}
