@@ -11,29 +11,44 @@ import (
 
 // WorkloadStatus is what is known of a running workload.
 type WorkloadStatus struct {
-	ObservedGeneration int64           `json:"observedGeneration,omitempty"`
-	Backend            WorkloadBackend `json:"backend,omitempty"`
-	// Endpoint is the proxy's URL. CanonicalEndpoint is the same, or the first direct port's.
-	Endpoint             string            `json:"endpoint,omitempty"`
-	CanonicalEndpoint    string            `json:"canonicalEndpoint,omitempty"`
-	InternalName         string            `json:"internalName,omitempty"`
-	ReplicaInternalNames []string          `json:"replicaInternalNames,omitempty"`
-	LoadBalancer         []WorkloadAddress `json:"loadBalancer,omitempty"`
+	// ObservedGeneration is the generation that this status describes.
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// Backend is process or kubernetes.
+	Backend WorkloadBackend `json:"backend,omitempty"`
+	// Endpoint is the proxy's URL.
+	Endpoint string `json:"endpoint,omitempty"`
+	// CanonicalEndpoint is the first direct port's URL, or else Endpoint.
+	CanonicalEndpoint string `json:"canonicalEndpoint,omitempty"`
+	// InternalName is what other workloads call it.
+	InternalName string `json:"internalName,omitempty"`
+	// ReplicaInternalNames are the replicas' own, with replicaDirect.
+	ReplicaInternalNames []string `json:"replicaInternalNames,omitempty"`
+	// LoadBalancer lists the direct ports and the replicas' own addresses.
+	LoadBalancer []WorkloadAddress `json:"loadBalancer,omitempty"`
 	// ParentID is the GVC.
 	ParentID string `json:"parentId,omitempty"`
 
-	CurrentReplicaCount int32             `json:"currentReplicaCount"`
-	DesiredReplicas     int32             `json:"desiredReplicas"`
-	ReadyReplicas       int32             `json:"readyReplicas"`
-	Replicas            []WorkloadReplica `json:"replicas,omitempty"`
-	HealthCheck         HealthCheck       `json:"healthCheck,omitzero"`
-	ResolvedImages      *ResolvedImages   `json:"resolvedImages,omitempty"`
+	// CurrentReplicaCount counts the replicas that exist.
+	CurrentReplicaCount int32 `json:"currentReplicaCount"`
+	// DesiredReplicas is what scaling asks for.
+	DesiredReplicas int32 `json:"desiredReplicas"`
+	// ReadyReplicas counts those that take traffic.
+	ReadyReplicas int32 `json:"readyReplicas"`
+	// Replicas lists those that exist, old versions included.
+	Replicas []WorkloadReplica `json:"replicas,omitempty"`
+	// HealthCheck is the latest readiness result.
+	HealthCheck HealthCheck `json:"healthCheck,omitzero"`
+	// ResolvedImages holds the digests that pods run.
+	ResolvedImages *ResolvedImages `json:"resolvedImages,omitempty"`
 
 	// Runs are a cron workload's, oldest first.
-	Runs      []WorkloadRun `json:"runs,omitempty"`
-	NextRunAt metav1.Time   `json:"nextRunAt,omitzero"`
+	Runs []WorkloadRun `json:"runs,omitempty"`
+	// NextRunAt is when a cron workload is next due.
+	NextRunAt metav1.Time `json:"nextRunAt,omitzero"`
 
-	Warnings   []Warning          `json:"warnings,omitempty"`
+	// Warnings name the values that cannot take effect.
+	Warnings []Warning `json:"warnings,omitempty"`
+	// Conditions has one, Ready, whose reason gives the state.
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
