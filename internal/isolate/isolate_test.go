@@ -140,3 +140,20 @@ func TestNamespaceIsValidForAnyFolder(t *testing.T) {
 		seen[name] = true
 	}
 }
+
+func TestProcessWorkloadsFollowMovedPorts(t *testing.T) {
+	caller := func(image string) *joustv1.Workload {
+		return &joustv1.Workload{Spec: joustv1.WorkloadSpec{Containers: []joustv1.WorkloadContainer{{
+			Image: image, Args: []string{"localhost:8000"}, Env: []joustv1.WorkloadEnvVar{{Name: "API", Value: "http://localhost:8000/v1"}},
+		}}}}
+	}
+	process, pod := caller(""), caller("busybox")
+	if _, err := rewritten(Checkout{}, process, pod, &joustv1.Workload{Spec: joustv1.WorkloadSpec{EndpointPort: 8000}}); err != nil {
+		t.Fatal(err)
+	}
+	for workload, want := range map[*joustv1.Workload]string{process: "localhost:28000", pod: "localhost:8000"} {
+		if c := workload.Spec.Containers[0]; c.Args[0] != want || c.Env[0].Value != "http://"+want+"/v1" {
+			t.Errorf("got %v and %v, want %s", c.Args, c.Env, want)
+		}
+	}
+}

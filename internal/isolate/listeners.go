@@ -96,6 +96,11 @@ func (r *rewrite) references() {
 	for _, cmd := range objectsOf[tiltv1.Cmd](r) {
 		r.command(cmd.Name, &cmd.Spec, follow)
 	}
+	for _, workload := range objectsOf[joustv1.Workload](r) {
+		if workload.Spec.ResolvedBackend() == joustv1.BackendProcess { // a pod's localhost is its own
+			followInContainers(&workload.Spec, follow)
+		}
+	}
 	for _, resource := range objectsOf[joustv1.Resource](r) {
 		spec := &resource.Spec
 		r.command(resource.Name, spec.Serve, follow)
@@ -103,6 +108,20 @@ func (r *rewrite) references() {
 		spec.Links = slices.Clone(spec.Links)
 		for i := range spec.Links {
 			spec.Links[i].URL = follow(spec.Links[i].URL)
+		}
+	}
+}
+
+func followInContainers(spec *joustv1.WorkloadSpec, follow func(string) string) {
+	spec.Containers = apis.Clone(spec.Containers)
+	for _, c := range spec.Containers {
+		for i := range c.Env {
+			c.Env[i].Value = follow(c.Env[i].Value)
+		}
+		for _, words := range [][]string{c.Args, c.Local.Command} {
+			for i := range words {
+				words[i] = follow(words[i])
+			}
 		}
 	}
 }
