@@ -22,6 +22,11 @@ func checkSecrets(f fleet) {
 	f.expect(address+"/env?key=PASSWORD", 200, password)
 	f.expect(address+"/file?key=JOUST_VOLUME_0&name=password", 200, password)
 	f.expect(address+"/file?key=NOTES&name=hello", 200, "from the host")
+	if !f.inCluster() { // the image has no shell
+		if got := f.Run("exec", "web", "--", "sh", "-c", "echo $PASSWORD"); strings.TrimSpace(got) != password {
+			f.T.Errorf("exec sees the secret as %q", got)
+		}
+	}
 	harness.Eventually(f.T, "the replica's log", func() bool { return strings.Contains(f.Run("logs", "web"), "the password is") })
 	f.Run("snapshot", "create", "snapshot.out")
 	shown := f.Daemon().Output() + f.Read("snapshot.out")

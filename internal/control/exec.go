@@ -42,7 +42,11 @@ func (b *Backend) ExecCommand(_ context.Context, req view.ExecRequest) (*view.Co
 		return nil, err
 	}
 	if cmd := store.Get[tiltv1.Cmd](b.env.Store, container.ID); cmd != nil { // a replica that is a process
-		return b.hostCommand(cmd.Spec, req), nil
+		spec := cmd.Spec
+		if secret := store.Get[joustv1.Secret](b.env.Store, cmd.Annotations[joustv1.AnnotationSecret]); secret != nil {
+			spec.Env = secret.Spec.Reveal(spec.Env)
+		}
+		return b.hostCommand(spec, req), nil
 	}
 	if len(req.Args) == 0 {
 		req.Args = containerShell

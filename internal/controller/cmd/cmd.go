@@ -4,6 +4,7 @@ package cmd
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -24,7 +25,12 @@ type Controller struct {
 	handled map[string]*handled
 	// slots holds a chan of capacity 1 for each resource with a server.
 	slots sync.Map
+	// replicas is the context of the Cmds that stand for containers. It ends a little after the daemon's.
+	replicas context.Context
 }
+
+// preStopPatience bounds the preStop hooks of containers when the daemon is ending.
+const preStopPatience = 3 * time.Second
 
 // handled is what has already been acted on for one Cmd.
 type handled struct {
@@ -44,9 +50,26 @@ func New(env *controller.Env) *Controller {
 
 // Run returns when ctx has ended and every process has exited.
 func (c *Controller) Run(ctx context.Context) {
+	var stopReplicas context.CancelFunc
+	c.replicas, stopReplicas = context.WithCancel(context.WithoutCancel(ctx))
 	c.loop.Run(ctx)
+	c.awaitPreStop()
+	stopReplicas()
 	c.tasks.Wait()
 }
+
+// awaitPreStop returns when every running container has been told to stop, which follows its preStop hook.
+func (c *Controller) awaitPreStop() {
+	ctx, cancel := context.WithTimeout(c.replicas, preStopPatience)
+	defer cancel()
+	_ = c.env.Store.Await(ctx, func() bool {
+		return !slices.ContainsFunc(store.List[tiltv1.Cmd](c.env.Store), func(obj *tiltv1.Cmd) bool {
+			return isContainer(obj) && obj.Status.Running != nil && obj.Annotations[tiltv1.AnnotationStop] != "true"
+		})
+	}, apis.KindFor[tiltv1.Cmd]())
+}
+
+func isContainer(obj *tiltv1.Cmd) bool { return obj.Annotations[tiltv1.AnnotationPod] != "" }
 
 // RunStep runs a managed Cmd once.
 func (c *Controller) RunStep(ctx context.Context, step controller.Step) (controller.Outcome, error) {
@@ -103,6 +126,9 @@ func (c *Controller) reconcile(ctx context.Context, pass *controller.Pass, obj *
 		action = func(context.Context) { r.reportOff(disable.Disabled) }
 	case !triggered && obj.Spec.StartOn != nil && len(obj.Spec.StartOn.UIButtons) > 0:
 		action = func(context.Context) { r.reportWaiting("waiting for a click on a startOn button") }
+	}
+	if isContainer(obj) {
+		ctx = c.replicas
 	}
 	c.tasks.Ensure(ctx, obj.Name, last.actions, r.log, action)
 	return nil

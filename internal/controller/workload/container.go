@@ -182,7 +182,7 @@ func (c *container) terminate(ctx, alive context.Context, log *logs.Span, pid in
 	patience, giveUp := context.WithDeadline(alive, killAt)
 	defer giveUp()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(shutdownGrace, giveUp) })()
-	if hook := c.spec.Lifecycle.PreStop; hook != nil && ctx.Err() == nil {
+	if hook := c.spec.Lifecycle.PreStop; hook != nil {
 		if err := c.runHook(patience, log, hook); err != nil && patience.Err() == nil {
 			log.Warnf("The preStop hook failed: %v", err)
 		}
