@@ -58,11 +58,9 @@ func reasonOf(s joustv1.WorkloadStatus) string {
 }
 
 func checkRollout(f fleet) {
-	// Processes are drained, and need no retry. A pod's end is only known once the cluster tells of it.
-	edit := `{"requestRetryPolicy": {"attempts": 0}, "containers": [{"env": [%s]}]}`
-	if f.inCluster() {
-		edit = strings.Replace(edit, "0", "100", 1)
-	}
+	// Replicas are drained, so no request needs a retry. These exit at once on SIGTERM.
+	edit := `{"requestRetryPolicy": {"attempts": 0}, "containers": [{"env": [%s,
+		{"name": "ABRUPT", "value": "1"}, {"name": "GATE", "value": "http://gate.default.cpln.local:8080"}]}]}`
 	f.edit("rolling", edit, `{"name": "VERSION", "value": "1"}`)
 	address := f.endpoint("rolling")
 	var stop atomic.Bool
@@ -85,7 +83,32 @@ func checkRollout(f fleet) {
 		harness.Eventually(f.T, "more requests", func() bool { return served.Load() > from+10 })
 	}
 	awaitLoad()
-	f.edit("rolling", edit, `{"name": "VERSION", "value": "2"}`)
+	held := make(chan string, 1)
+	go func() {
+		resp, err := visitor.Post(address+"/hold?key=rolling", "text/plain", strings.NewReader("once"))
+		if err != nil {
+			held <- err.Error()
+			return
+		}
+		_ = resp.Body.Close()
+		held <- resp.Status
+	}()
+	holder := f.awaitNotes("rolling", 1)[0]
+	f.Write("rolling.json", fmt.Sprintf(edit, `{"name": "VERSION", "value": "2"}`))
+	f.await("rolling", "to retire the replica that holds a request", func(s joustv1.WorkloadStatus) bool {
+		return len(held) > 0 || slices.ContainsFunc(s.Replicas, func(r joustv1.WorkloadReplica) bool {
+			return r.Name == holder && r.State == joustv1.ReplicaTerminating
+		})
+	})
+	awaitLoad()
+	f.gate("set", "rolling")
+	if got := <-held; got != "200 OK" {
+		f.T.Errorf("a POST that was under way throughout the rollout got %s", got)
+	}
+	f.Live("rolling")
+	f.await("rolling", "to run only the new version", func(s joustv1.WorkloadStatus) bool {
+		return !slices.ContainsFunc(s.Replicas, func(r joustv1.WorkloadReplica) bool { return !r.Current })
+	})
 	f.expect(address+"/env?key=VERSION", 200, "2")
 	before := f.await("rolling", "to lose its old replicas", func(s joustv1.WorkloadStatus) bool { return s.CurrentReplicaCount == 2 && s.ReadyReplicas == 2 })
 	awaitLoad()

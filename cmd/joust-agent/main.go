@@ -14,6 +14,8 @@ import (
 
 var modes = map[string]func(args []string) error{
 	"check":     func([]string) error { return nil },
+	"drain":     drain,
+	"install":   install,
 	"pause":     pause,
 	"relay":     serveRelay,
 	"serve":     func([]string) error { return inside.Serve(os.Stdin, os.Stdout) },

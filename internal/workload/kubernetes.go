@@ -54,6 +54,8 @@ type Entrance struct {
 	Link
 	// Caller is the only workload that is told of it, or empty for the Service that any pod may call.
 	Caller string
+	// Drain marks the port on which the workload's own pods ask whether they may stop.
+	Drain bool
 }
 
 // SetDir is the folder of a volume set on a node.
@@ -204,6 +206,9 @@ func (t *Template) services(site Site) (objects []*manifest.Object) {
 			add(t.Name, Entrance{Link: Link{Workload: t.Name, Port: port.Number}})
 		}
 	}
+	if t.TakesTraffic() {
+		add(t.Name, Entrance{Link: Link{Workload: t.Name, Port: t.drainPort()}, Drain: true})
+	}
 	for _, link := range t.Links() {
 		add(t.linkService(link), Entrance{Link: link, Caller: t.Name})
 	}
@@ -234,14 +239,19 @@ func (t *Template) Job(site Site, run string, owner types.UID) (*manifest.Object
 // RelayObject renders the relay's Deployment.
 func RelayObject(name, image string) *manifest.Object {
 	pod := helperPod(name, image, "relay")
-	pod.Spec.Containers[0].SecurityContext = &corev1.SecurityContext{
+	pod.Spec.Containers[0].SecurityContext = unprivileged()
+	return object("apps/v1", "Deployment", &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: pod.Labels}, Spec: appsv1.DeploymentSpec{
+		Selector: &metav1.LabelSelector{MatchLabels: pod.Labels}, Template: pod, Strategy: appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType},
+	}})
+}
+
+// unprivileged meets the restricted Pod Security Standard.
+func unprivileged() *corev1.SecurityContext {
+	return &corev1.SecurityContext{
 		RunAsUser: new(int64(65534)), RunAsNonRoot: new(true), AllowPrivilegeEscalation: new(false),
 		Capabilities:   &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
 		SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 	}
-	return object("apps/v1", "Deployment", &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: pod.Labels}, Spec: appsv1.DeploymentSpec{
-		Selector: &metav1.LabelSelector{MatchLabels: pod.Labels}, Template: pod, Strategy: appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType},
-	}})
 }
 
 // NodeHelperObject renders a DaemonSet whose pods have nodeDir mounted, and wait for commands.

@@ -51,6 +51,7 @@ func (t *Template) buildPod(site Site) *podBuilder {
 	for i := range s.Containers {
 		b.addContainer(i)
 	}
+	b.addDrain()
 	return b
 }
 
@@ -106,10 +107,6 @@ func (b *podBuilder) addContainer(i int) {
 			out.ReadinessProbe.SuccessThreshold = c.ReadinessProbe.SuccessThreshold
 		} else if len(ports) > 0 {
 			out.ReadinessProbe = &corev1.Probe{PeriodSeconds: 1, ProbeHandler: corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromInt32(ports[0].Number)}}}
-		}
-		if out.Lifecycle.PreStop == nil && len(ports) > 0 && *b.pod.TerminationGracePeriodSeconds > 1 {
-			// The proxy hears of a pod's end when the kubelet does, and needs a moment to stop using it.
-			out.Lifecycle.PreStop = &corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: 1}}
 		}
 	}
 	for index := range c.Volumes {

@@ -106,6 +106,9 @@ func serve() {
 		}
 	}()
 	awaitTerm()
+	if os.Getenv("ABRUPT") != "" {
+		return
+	}
 	if os.Getenv("NOTE_TERM") != "" {
 		ask("note", host, "SIGTERM")
 	}

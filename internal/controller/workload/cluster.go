@@ -12,6 +12,9 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/joust-dev/joust/internal/agent/relay"
 	"github.com/joust-dev/joust/internal/controller"
 	"github.com/joust-dev/joust/internal/driver/docker"
@@ -232,7 +235,25 @@ func (k *cluster) serve(ctx context.Context, conn net.Conn, port int32, sourceIP
 		}
 	}
 	k.mu.Unlock()
-	if known {
+	switch {
+	case e.Drain:
+		relay.ServeDrain(ctx, conn, func(ctx context.Context, pod string) { k.drain(ctx, e.Workload, pod) })
+	case known:
 		k.c.serveLink(ctx, conn, caller, e.Link)
+	}
+}
+
+// drain returns when a pod that is being deleted has no request under way. It asks the cluster,
+// as the watch may be behind, and a container that failed its liveness probe runs the same hook.
+func (k *cluster) drain(ctx context.Context, workload, name string) {
+	service := k.c.Service(workload)
+	client, namespace, err := k.connect(ctx)
+	if err != nil || service == nil || len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return
+	}
+	pod, err := client.Get(ctx, kube.Ref{APIVersion: "v1", Kind: "Pod", Namespace: namespace, Name: name})
+	if err == nil && pod != nil && pod.GetDeletionTimestamp() != nil {
+		ip, _, _ := unstructured.NestedString(pod.Object, "status", "podIP")
+		service.Drain(ctx, podID(name, ip))
 	}
 }

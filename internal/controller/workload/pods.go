@@ -83,6 +83,9 @@ func isReady(pod kube.Pod) bool {
 	return pod.DeletionTimestamp == nil && pod.Status.PodIP != "" && readyCondition(pod).Status == corev1.ConditionTrue
 }
 
+// podID is what the proxy calls a pod.
+func podID(name, ip string) string { return name + " at " + ip }
+
 func (b *kubeBackend) describe(pod kube.Pod, latest *model.Template) replicaReport {
 	r := replicaReport{WorkloadReplica: joustv1.WorkloadReplica{Name: pod.Name, Pod: pod.Name, Ready: isReady(pod), CreatedAt: pod.CreationTimestamp}}
 	r.State, r.Message = podState(pod)
@@ -97,7 +100,7 @@ func (b *kubeBackend) describe(pod kube.Pod, latest *model.Template) replicaRepo
 		}
 	}
 	ip := pod.Status.PodIP
-	r.target = proxy.Replica{ID: pod.Name + " at " + ip, Dial: func(ctx context.Context, network string, port int) (net.Conn, error) {
+	r.target = proxy.Replica{ID: podID(pod.Name, ip), Dial: func(ctx context.Context, network string, port int) (net.Conn, error) {
 		return b.in.cluster.dial(ctx, network, net.JoinHostPort(ip, strconv.Itoa(cmp.Or(port, first))))
 	}}
 	if index, err := strconv.Atoi(pod.Labels[appsv1.PodIndexLabel]); err == nil {
