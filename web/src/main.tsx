@@ -13,6 +13,7 @@ import "./styles/overview.css";
 import "./styles/resource.css";
 import "./styles/logs.css";
 import "./styles/insight.css";
+import "./styles/chat.css";
 import type { Snapshot } from "./wire.gen";
 
 const daemon = new LiveDaemon();

@@ -12,11 +12,17 @@ export class Refusal extends Error {
   }
 }
 
+interface Options {
+  token?: string;
+  signal?: AbortSignal;
+}
+
 /** Gets path, or posts body to it as JSON. */
-export async function request(path: string, body?: object, token = runToken): Promise<Response> {
+export async function request(path: string, body?: object, { token = runToken, signal }: Options = {}): Promise<Response> {
   const reply = await fetch(`/joust/${path}`, {
     method: body ? "POST" : "GET",
     body: body && JSON.stringify(body),
+    signal,
     headers: { "X-Tilt-Token": token },
   });
   if (!reply.ok) throw new Refusal(reply.status, (await reply.text()).trim());
@@ -29,7 +35,7 @@ export async function getJSON<T>(path: string): Promise<T> {
 
 /** Fetches the token of this run of the daemon, which its own user gets for the asking. */
 export async function renewToken(): Promise<string> {
-  runToken = await (await request("token", undefined, sessionStorage.getItem(lastingTokenKey) ?? "")).text();
+  runToken = await (await request("token", undefined, { token: sessionStorage.getItem(lastingTokenKey) ?? "" })).text();
   return runToken;
 }
 

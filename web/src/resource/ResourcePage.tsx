@@ -5,7 +5,7 @@ import { UIButton } from "../buttons/UIButton";
 import { canDisable, setEnabled, trigger } from "../daemon/actions";
 import { hasHeldChanges, runtimeVerdict, typeName, updateVerdict } from "../daemon/describe";
 import { stars } from "../daemon/marks";
-import { canAct, resourcesByName } from "../daemon/state";
+import { canAct, connection, resourcesByName } from "../daemon/state";
 import { classes } from "../lib/format";
 import { useKeys } from "../lib/hooks";
 import { allResources, starredResources } from "../lib/router";
@@ -16,6 +16,7 @@ import { Empty, IconButton } from "../ui/controls";
 import { Endpoint, Link } from "../ui/Link";
 import { Status } from "../ui/Status";
 import type { Resource } from "../wire.gen";
+import { Chat } from "./Chat";
 import { Details } from "./Details";
 import { Sidebar } from "./Sidebar";
 
@@ -100,6 +101,7 @@ function OneResource({ resource }: { resource: Resource }) {
         <LogPane name={name} resources={[name]} pods={resource.pods} />
         <Details resource={resource} />
       </div>
+      {resource.model && connection.value !== "snapshot" && <Chat key={resource.model} model={resource.model} />}
     </div>
   );
 }
