@@ -320,15 +320,18 @@ playground('chat', model='b', runtime='llama', backend='kubernetes', env={'GATEW
            spec={'backendRuntimeConfig': {'sharedMemorySize': '16Mi'}})
 `, harness.UniqueName("llama"), filepath.Base(loader)))
 	m.Up()
-	// Each of these may take a while on a busy machine.
-	m.AwaitResource("chat", "built", func(s *joustv1.ResourceStatus) bool { return len(s.History) > 0 })
-	harness.Eventually(t, "the Deployment", func() bool { return m.TryKubectl("get", "deployment", "chat").Code == 0 })
+	// Pushing 130 MB can take a busy machine longer than one wait.
+	for range 4 {
+		if m.Try("wait", "--live", "--timeout", harness.Patience.String()).Code == 0 {
+			break
+		}
+	}
 	m.Live()
 	m.says("b", "bbbb")
 	pod := m.replicas("chat", 1)[0].Pod
 	mustMention(t, m.Kubectl("get", "pod", pod, "-o", "yaml"), "llmaz.io/model-name: b", "kubernetes.io/os: linux", "sizeLimit: 16Mi", "mountPath: /workspace/models/b.gguf")
 	harness.Eventually(t, "the pod to reach the gateway", func() bool {
-		return strings.Contains(m.TryKubectl("exec", pod, "--", "sh", "-c", "wget -qO- $GATEWAY/models").Stdout, `"id":"b"`)
+		return strings.Contains(m.TryKubectl("exec", pod, "--", "sh", "-c", "timeout 10 wget -qO- $GATEWAY/models").Stdout, `"id":"b"`)
 	})
 	m.Daemon().Stop(os.Interrupt)
 	m.Run("down", "--delete-volumes")
