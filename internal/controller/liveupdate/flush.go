@@ -92,10 +92,17 @@ func (u *unit) flush(ctx context.Context, update *tiltv1.LiveUpdate, c *containe
 	}
 	u.mu.Lock()
 	owed, retrying := maps.Clone(c.owed), c.unreachable != ""
-	u.mu.Unlock()
 	if len(owed) == 0 {
+		u.mu.Unlock()
 		return nil
 	}
+	// Should the daemon end halfway, the next one must know that these may have arrived.
+	sent := holdings{}
+	for path := range owed {
+		sent[path] = ""
+	}
+	u.remember(c, sent)
+	u.mu.Unlock()
 	if named {
 		info := log.Info()
 		info.Prefix = "[" + c.label + "] "
@@ -104,7 +111,6 @@ func (u *unit) flush(ctx context.Context, update *tiltv1.LiveUpdate, c *containe
 	defer log.Flush()
 	paths := slices.Sorted(maps.Keys(owed))
 	// Taken before the files are read, a fingerprint can only make them seem older than they are.
-	sent := holdings{}
 	for _, path := range paths {
 		sent[path] = fingerprint(path)
 	}
@@ -133,12 +139,9 @@ func (u *unit) flush(ctx context.Context, update *tiltv1.LiveUpdate, c *containe
 		c.retryDelay = min(max(2*c.retryDelay, 100*time.Millisecond), 2*time.Second)
 		c.unreachable, c.retryAt = err.Error(), time.Now().Add(c.retryDelay)
 	}
-	for path := range sent {
-		if err != nil {
-			sent[path] = ""
-		}
+	if err == nil {
+		u.remember(c, sent)
 	}
-	u.remember(c, sent)
 	return err
 }
 
