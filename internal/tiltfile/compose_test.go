@@ -78,8 +78,8 @@ services:
 		got = append(got, strings.Join(words, " "))
 	}
 	if diff := cmp.Diff([]string{
+		"store myshp db image=busybox", // before what depends on it
 		"api myshp api image=myshp-api myshp_api store",
-		"store myshp db image=busybox",
 		"web myshp web image=myshp-web compose:web",
 		"worker myshp worker image= mine api", // busybox must keep its name
 	}, got); diff != "" {

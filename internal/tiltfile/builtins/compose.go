@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 
 	"github.com/compose-spec/compose-go/v2/loader"
+	"github.com/compose-spec/compose-go/v2/types"
 
 	"github.com/joust-dev/joust/internal/driver/compose"
 	"github.com/joust-dev/joust/internal/imageref"
@@ -63,7 +65,7 @@ func (e *evaluation) dockerCompose(a *dockerComposeArgs) error {
 	project.Spec = tiltv1.DockerComposeProject(spec)
 
 	var services []*plan.ComposeService
-	for _, name := range loaded.ServiceNames() {
+	for _, name := range dependenciesFirst(loaded) {
 		service := &plan.ComposeService{Resource: plan.Resource{Name: name, Place: e.in.Place()}}
 		if at := slices.IndexFunc(project.Services, func(s *plan.ComposeService) bool { return s.Spec.Service == name }); at >= 0 {
 			service = project.Services[at]
@@ -75,6 +77,27 @@ func (e *evaluation) dockerCompose(a *dockerComposeArgs) error {
 	}
 	project.Services = services
 	return nil
+}
+
+// dependenciesFirst lists the services by name, except that each follows those it depends on.
+func dependenciesFirst(project *types.Project) (names []string) {
+	seen := map[string]bool{}
+	var visit func(string)
+	visit = func(name string) {
+		service, enabled := project.Services[name]
+		if !enabled || seen[name] {
+			return
+		}
+		seen[name] = true
+		for _, dependency := range slices.Sorted(maps.Keys(service.DependsOn)) {
+			visit(dependency)
+		}
+		names = append(names, name)
+	}
+	for _, name := range project.ServiceNames() {
+		visit(name)
+	}
+	return names
 }
 
 // composeProject returns the project that the call adds to.
