@@ -82,7 +82,7 @@ func (c *Controller) stream(ctx context.Context, obj *tiltv1.DockerComposeLogStr
 			}
 		}
 		return nil
-	}, func(err error) { c.report(obj, err) })
+	}, func(err error, _ map[string]bool) { c.report(obj, err) })
 	keepOnly(nil)
 	readers.Wait()
 }

@@ -35,26 +35,27 @@ func (c *Controller) watch(ctx context.Context, obj *tiltv1.DockerComposeService
 		down, casualties = false, nil
 		return nil
 	}
-	c.engine().FollowContainers(ctx, id.labels(), func() error { return c.service(id).inTurn(ctx, look) }, func(err error) {
+	c.engine().FollowContainers(ctx, id.labels(), func() error { return c.service(id).inTurn(ctx, look) }, func(err error, signalled map[string]bool) {
 		if down {
 			return
 		}
 		down = true
 		log.Warnf("%v", err)
 		store.SetStatus(c.env.Store, obj, func(o *tiltv1.DockerComposeService) {
-			casualties = slices.DeleteFunc(o.Status.Replicas, endedByItself)
+			casualties = slices.DeleteFunc(o.Status.Replicas, func(r tiltv1.DockerComposeReplica) bool {
+				return endedByItself(r.State, signalled[r.ID], time.Now())
+			})
 			o.Status.ContainerState, o.Status.Replicas = &tiltv1.DockerContainerState{Error: err.Error()}, nil
 		})
 	})
 }
 
 // endedByItself judges the last state seen before an outage. An engine that shuts
-// down in good order first signals its containers, so we may have seen them end.
-func endedByItself(replica tiltv1.DockerComposeReplica) bool {
+// down in good order first signals its containers, so we may have seen them end, with any code.
+func endedByItself(state tiltv1.DockerContainerState, signalled bool, now time.Time) bool {
 	const shutdownTime, killed, terminated = 20 * time.Second, 137, 143
-	state := replica.State
-	signalled := (state.ExitCode == killed || state.ExitCode == terminated) && time.Since(state.FinishedAt.Time) < shutdownTime
-	return !state.Running && !signalled
+	signalled = signalled || state.ExitCode == killed || state.ExitCode == terminated
+	return !state.Running && (!signalled || now.Sub(state.FinishedAt.Time) >= shutdownTime)
 }
 
 // observe writes the containers' state into the status. Call it in the service's turn.

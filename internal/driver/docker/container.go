@@ -115,13 +115,15 @@ func (c *Client) Containers(ctx context.Context, labels ...string) ([]Container,
 
 // FollowContainers is WatchContainers that outlasts outages: it reports each
 // failure to broken, and tries again until ctx ends.
-func (c *Client) FollowContainers(ctx context.Context, labels []string, changed func() error, broken func(error)) {
+// Broken also gets the IDs of the containers that the engine was seen to signal since they last started.
+func (c *Client) FollowContainers(ctx context.Context, labels []string, changed func() error, broken func(err error, signalled map[string]bool)) {
 	for {
-		err := c.WatchContainers(ctx, labels, changed)
+		signalled := map[string]bool{}
+		err := c.watchContainers(ctx, labels, changed, signalled)
 		if ctx.Err() != nil {
 			return
 		}
-		broken(err)
+		broken(err, signalled)
 		select {
 		case <-ctx.Done():
 			return
@@ -133,6 +135,10 @@ func (c *Client) FollowContainers(ctx context.Context, labels []string, changed 
 // WatchContainers calls changed once the watch is in place, and again whenever a
 // container with all these labels changes state. It returns only with an error.
 func (c *Client) WatchContainers(ctx context.Context, labels []string, changed func() error) error {
+	return c.watchContainers(ctx, labels, changed, map[string]bool{})
+}
+
+func (c *Client) watchContainers(ctx context.Context, labels []string, changed func() error, signalled map[string]bool) error {
 	api, err := c.connect()
 	if err != nil {
 		return err
@@ -140,7 +146,7 @@ func (c *Client) WatchContainers(ctx context.Context, labels []string, changed f
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	filters := client.Filters{}.Add("type", string(events.ContainerEventType)).Add("label", labels...).
-		Add("event", "create", "start", "restart", "die", "destroy", "pause", "unpause", "rename", "health_status")
+		Add("event", "create", "start", "restart", "kill", "die", "destroy", "pause", "unpause", "rename", "health_status")
 	// The engine answers before it subscribes. Asking for the recent past closes that gap.
 	stream := api.Events(ctx, client.EventsListOptions{Filters: filters, Since: "1s"})
 	for {
@@ -148,7 +154,13 @@ func (c *Client) WatchContainers(ctx context.Context, labels []string, changed f
 			return err
 		}
 		select {
-		case <-stream.Messages:
+		case event := <-stream.Messages:
+			switch event.Action {
+			case events.ActionKill:
+				signalled[event.Actor.ID] = true
+			case events.ActionStart, events.ActionDestroy:
+				delete(signalled, event.Actor.ID)
+			}
 		case err := <-stream.Err:
 			return cmp.Or(ctx.Err(), c.unreachable(err))
 		}
