@@ -60,7 +60,7 @@ k8s_resource('web', port_forwards=%d)`, image, port),
 	p.Write("www/halfway", "here")
 	harness.AwaitPage(t, port, "/halfway", "here")
 
-	daemon.Stop(os.Interrupt)
+	daemon.Stop(os.Kill) // in the middle of the run() step
 	p.Remove("www/finished")
 	p.Remove("www/halfway")
 	p.Up()
