@@ -20,7 +20,9 @@ import (
 // timeReply returns the seconds until a streamed reply's first token, and until its end.
 func timeReply(b *testing.B, base string, tokens int) (first, all float64) {
 	began := time.Now()
-	reply, err := http.Post(base+"/chat/completions", "application/json", strings.NewReader(chatBody("a", tokens, true)))
+	req, _ := http.NewRequest(http.MethodPost, base+"/chat/completions", strings.NewReader(chatBody("a", tokens, true)))
+	req.Close = true // llama-server drops a connection after a stream
+	reply, err := http.DefaultClient.Do(req)
 	if err != nil {
 		b.Fatal(err)
 	}
@@ -53,7 +55,7 @@ func BenchmarkModelGateway(b *testing.B) {
 	for round := range 200 {
 		for _, i := range []int{round % 2, 1 - round%2} {
 			first, _ := timeReply(b, bases[i], 1)
-			if firsts[i] = append(firsts[i], 1000*first); round < 40 {
+			if firsts[i] = append(firsts[i], 1000*first); round < 30 {
 				_, all := timeReply(b, bases[i], tokens)
 				rates[i] = append(rates[i], tokens/all)
 			}

@@ -47,7 +47,9 @@ local_resource('app', 'echo $JOUST_INFERENCE_URL > url', resource_deps=['endless
 	m.says("drafted", "bbbb")
 	m.expect("/chat/completions", chatBody("b", 32, false), http.StatusOK, `"draft_n":`)
 	m.expect("/completions", `{"model": "a", "prompt": "hi", "max_tokens": 3}`, http.StatusOK, `"text":"aaa"`)
-	m.expect("/chat/completions", chatBody("a", 2, true), http.StatusOK, "}\n\ndata: [DONE]\n\n")
+	for range 20 { // each right after the last, whose connection the server drops
+		m.expect("/chat/completions", chatBody("a", 2, true), http.StatusOK, "}\n\ndata: [DONE]\n\n")
+	}
 	m.expect("/chat/completions", chatBody("z", 1, false), http.StatusNotFound, `"code":"model_not_found"`, "The models are: a, b, v.")
 
 	client := openai.NewClient(option.WithBaseURL(m.gateway()), option.WithAPIKey("unused"), option.WithMaxRetries(0))

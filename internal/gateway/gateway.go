@@ -185,6 +185,8 @@ func (g *Gateway) forward(w http.ResponseWriter, r *http.Request) *refusal {
 			// With no Host, the replica gets its own. ollama refuses any other, and most origins.
 			p.Out.Host, p.Out.TransferEncoding = "", nil
 			p.Out.Body, p.Out.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+			// llama-server drops a connection after a stream without saying so, which would fail the next POST on it.
+			p.Out.Close = true
 			p.Out.Header.Del("Origin")
 			p.Out.Header.Del("Expect")
 		},
