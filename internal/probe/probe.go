@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"time"
 )
 
@@ -25,12 +26,17 @@ type Spec struct {
 
 const firstEagerPause = 10 * time.Millisecond
 
-// Once runs check with a time limit, one second if zero.
-func Once(ctx context.Context, check Check, timeout time.Duration) error {
+// Once runs check with a time limit, one second if zero. A panic in check fails the attempt.
+func Once(ctx context.Context, check Check, timeout time.Duration) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("internal error, please report it: %v\n%s", cause, debug.Stack())
+		}
+	}()
 	timeout = orDefault(timeout, time.Second)
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	err := check(limited)
+	err = check(limited)
 	if err != nil && ctx.Err() == nil && errors.Is(limited.Err(), context.DeadlineExceeded) {
 		return fmt.Errorf("no answer within %s", timeout)
 	}

@@ -98,3 +98,10 @@ func TestGRPC(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAPanicFailsTheAttempt(t *testing.T) {
+	err := Once(t.Context(), func(context.Context) error { panic("a bug") }, time.Hour)
+	if err == nil || !strings.Contains(err.Error(), "a bug") {
+		t.Errorf("got %v, want the panic as an error", err)
+	}
+}

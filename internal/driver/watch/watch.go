@@ -10,7 +10,9 @@ package watch
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -21,6 +23,7 @@ import (
 
 const (
 	minPollInterval = 250 * time.Millisecond
+	pauseAfterPanic = 250 * time.Millisecond
 	// markerPatience bounds a Sync whose marker the system has swallowed.
 	markerPatience = 20 * time.Second
 )
@@ -64,6 +67,7 @@ type Watcher struct {
 	tree
 	routes
 	nextPoll time.Time
+	panicked bool // the last step did, so events may be lost
 
 	// One marker is in flight at a time; a Sync that comes meanwhile needs the next.
 	marked, unmarked []chan struct{}
@@ -174,6 +178,16 @@ func (w *Watcher) connect() {
 func (w *Watcher) step() (next time.Time) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	defer func() {
+		if cause := recover(); cause != nil {
+			w.notePanic(cause)
+			next = time.Now().Add(pauseAfterPanic)
+		}
+	}()
+	if w.panicked && w.backend != nil {
+		w.recover()
+	}
+	w.panicked = false
 	w.drain()
 	w.sendMarker()
 	if len(w.polled) > 0 && !time.Now().Before(w.nextPoll) {
@@ -196,6 +210,19 @@ func (w *Watcher) step() (next time.Time) {
 		consider(w.markerDeadline)
 	}
 	return next
+}
+
+// notePanic has the next step start afresh, so that a bug does not end watching for good.
+func (w *Watcher) notePanic(cause any) {
+	w.panicked = true
+	const key = "panic"
+	for _, s := range w.subs {
+		if !s.warned[key] {
+			s.warned[key] = true
+			w.options.Warn(s.name, fmt.Sprintf(
+				"The file watcher restarts and may have missed a save. Internal error, please report it: %v\n%s", cause, debug.Stack()))
+		}
+	}
 }
 
 func (w *Watcher) drain() {

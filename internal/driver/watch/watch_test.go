@@ -395,3 +395,29 @@ func BenchmarkWatch100kFiles(b *testing.B) {
 		f.Remove("w")
 	}
 }
+
+func TestWatchingGoesOnAfterAPanic(t *testing.T) {
+	f := start(t, func(w *Watcher) {
+		changed, first := w.options.Changed, true
+		w.options.Changed = func(changes []Change) {
+			if first {
+				first = false
+				panic("a bug")
+			}
+			changed(changes)
+		}
+	})
+	f.Set("app", Spec{Paths: []string{f.dir}})
+	for _, name := range []string{"before", "after"} {
+		f.write(name)
+		must(t, f.Sync(t.Context()))
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if !f.seen["app"]["after"] {
+		t.Errorf("saw %v, want the save after the panic", f.seen)
+	}
+	if !strings.Contains(strings.Join(f.warnings, "\n"), "a bug") {
+		t.Errorf("the warnings %q do not name the panic", f.warnings)
+	}
+}
