@@ -91,16 +91,6 @@ func continues(head, next Line) bool {
 	return next.Dropped == 0 && next.Level == head.Level && next.Time.Equal(head.Time) && *next.Span == *head.Span
 }
 
-// Forget drops the lines of a resource that no longer exists.
-func (s *Store) Forget(resource string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if sh := s.shelves[resource]; sh != nil {
-		s.size -= sh.size
-		delete(s.shelves, resource)
-	}
-}
-
 func (s *Store) add(c *chunk) {
 	lines := uint64(strings.Count(c.text, "\n")) + 1
 	s.mu.Lock()
