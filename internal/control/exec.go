@@ -55,7 +55,7 @@ func (b *Backend) ExecCommand(_ context.Context, req view.ExecRequest) (*view.Co
 		args := []string{"docker", "exec", "--interactive", "--tty=" + strconv.FormatBool(req.TTY), container.ID}
 		return &view.Command{Args: append(args, req.Args...), Env: b.dockerEnv()}, nil
 	}
-	return b.podCommand(pod, container, req)
+	return b.podCommand(cmp.Or(source.Spec.Cluster, tiltv1.ClusterNameDefault), pod, container, req)
 }
 
 // localSpec returns the command whose folder and variables are a local resource's environment.
@@ -102,8 +102,8 @@ func (b *Backend) dockerEnv() (env []string) {
 }
 
 // podCommand runs this binary's pod-exec, so that kubectl need not be installed.
-func (b *Backend) podCommand(pod *tiltv1.Pod, container *tiltv1.Container, req view.ExecRequest) (*view.Command, error) {
-	cluster := store.Get[tiltv1.Cluster](b.env.Store, tiltv1.ClusterNameDefault)
+func (b *Backend) podCommand(in string, pod *tiltv1.Pod, container *tiltv1.Container, req view.ExecRequest) (*view.Command, error) {
+	cluster := store.Get[tiltv1.Cluster](b.env.Store, in)
 	if cluster == nil || cluster.Status.Connection == nil || cluster.Status.Connection.Kubernetes == nil {
 		return nil, &usererr.Error{What: "the cluster is not connected", Next: "`joust status` says why."}
 	}

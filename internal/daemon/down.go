@@ -32,7 +32,9 @@ type teardown struct {
 	env    *controller.Env
 	result *tiltfile.Result
 	index  tiltfile.Index
-	client *kube.Client
+	// scratch holds kubeconfigs for commands.
+	scratch string
+	clients map[string]*kube.Client
 }
 
 // Down evaluates the Tiltfile and removes what its enabled resources deploy, with no daemon.
@@ -51,7 +53,7 @@ func Down(ctx context.Context, env *controller.Env, options DownOptions) error {
 	if err != nil {
 		return err
 	}
-	t := &teardown{DownOptions: options, env: env, result: result, index: result.Index()}
+	t := &teardown{DownOptions: options, env: env, result: result, index: result.Index(), scratch: scratch}
 	resources := dependentsFirst(slices.DeleteFunc(slices.Clone(result.Resources),
 		func(r *joustv1.Resource) bool { return !result.Enabled[r.Name] }))
 
@@ -94,7 +96,7 @@ func dependentsFirst(resources []*joustv1.Resource) (ordered []*joustv1.Resource
 	// The uncategorized objects are declared last, but everything else may need them.
 	for _, last := range []bool{false, true} {
 		for _, r := range slices.Backward(resources) {
-			if (r.Name == joustv1.UncategorizedName) == last {
+			if joustv1.IsUncategorized(r.Name) == last {
 				visit(r)
 			}
 		}
@@ -120,23 +122,12 @@ func (t *teardown) runTeardown(ctx context.Context, r *joustv1.Resource, log *lo
 	return t.env.Runner.Run(ctx, process.Command{Args: cmd.Args, Dir: cmd.Dir, Env: cmd.Env, Stdout: log, Stderr: log})
 }
 
-func (t *teardown) kubeClient() (*kube.Client, error) {
-	if t.client != nil {
-		return t.client, nil
-	}
-	config, err := kube.LoadConfig(t.env.KubeContext, t.env.Namespace)
-	if err == nil {
-		t.client, err = kube.NewClient(config)
-	}
-	return t.client, err
-}
-
 func (t *teardown) deleteYAML(ctx context.Context, r *joustv1.Resource, log *logs.Span) error {
 	apply := deployOf[tiltv1.KubernetesApply](t, r)
 	if apply == nil || apply.Spec.ApplyCmd != nil {
 		return nil
 	}
-	client, err := t.kubeClient()
+	client, err := t.clientOf(apply.Spec.Cluster)
 	if err != nil {
 		return err
 	}
@@ -147,6 +138,10 @@ func (t *teardown) runDeleteCommand(ctx context.Context, r *joustv1.Resource, lo
 	apply := deployOf[tiltv1.KubernetesApply](t, r)
 	if apply == nil || apply.Spec.ApplyCmd == nil {
 		return nil
+	}
+	apply, err := t.aimedAtItsCluster(apply)
+	if err != nil {
+		return err
 	}
 	return kubernetesapply.Down(ctx, t.env, nil, apply, t.DeleteNamespaces, log)
 }

@@ -69,7 +69,7 @@ type planner struct {
 	Plan
 	resources []Resource
 	byName    map[string]*Resource // made on first use
-	base      *Resource            // uncategorized, while it has work to do
+	bases     map[string]*Resource // each cluster's uncategorized, while it has work to do
 	told      int
 	slots     int
 	running   []string
@@ -81,11 +81,11 @@ type planner struct {
 // Decide returns the plan for these resources, with at most slots updates at once.
 // It is quickest when they come in their Order.
 func Decide(resources []Resource, slots int) Plan {
-	p := &planner{resources: resources, slots: cmp.Or(slots, DefaultSlots), images: map[string]string{}}
+	p := &planner{resources: resources, slots: cmp.Or(slots, DefaultSlots), images: map[string]string{}, bases: map[string]*Resource{}}
 	wanted := make([]int, 0, len(resources))
 	for i := range resources {
-		if r := &resources[i]; r.Name == joustv1.UncategorizedName && (r.Running || r.Wanted) {
-			p.base = r
+		if r := &resources[i]; joustv1.IsUncategorized(r.Name) && (r.Running || r.Wanted) {
+			p.bases[r.Spec.Cluster] = r
 		}
 		switch r := &resources[i]; {
 		case r.Running:
@@ -162,8 +162,8 @@ func (p *planner) obstacle(r *Resource) *joustv1.Waiting {
 	if r.Running {
 		return nil
 	}
-	if p.base != nil && p.base != r && r.Spec.Type == joustv1.ResourceKubernetes && r.Unreachable == "" {
-		return wait(tiltv1.WaitingForUncategorized, []string{p.base.Name}, "the uncategorized objects to be applied")
+	if base := p.bases[r.Spec.Cluster]; base != nil && base != r && r.Spec.Type == joustv1.ResourceKubernetes && r.Unreachable == "" {
+		return wait(tiltv1.WaitingForUncategorized, []string{base.Name}, "the uncategorized objects to be applied")
 	}
 	return p.congestion(r)
 }
@@ -267,7 +267,7 @@ func urgency(r *Resource) (class int, since time.Time) {
 		return 4, r.Triggered
 	case r.Spec.Type == joustv1.ResourceLocal:
 		return 0, time.Time{}
-	case r.Name == joustv1.UncategorizedName:
+	case joustv1.IsUncategorized(r.Name):
 		return 1, time.Time{}
 	case r.Spec.Type == joustv1.ResourceKubernetes && len(r.Spec.Images) == 0:
 		return 2, time.Time{}

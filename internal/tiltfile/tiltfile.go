@@ -59,11 +59,14 @@ func Evaluate(ctx context.Context, o Options) (*Result, error) {
 		o.Repos = extrepo.NewCache(o.Runner)
 	}
 	result, p := &Result{Files: o.Files}, plan.New()
-	err := builtins.Run(ctx, o.Input, o.loadKubeconfig(), p, func(guard func() error) error {
+	err := builtins.Run(ctx, o.Input, o.loadKubeconfig(), p, func(guard func(string) error) error {
 		built, err := assemble.Build(p, assemble.Options{
 			Tiltfile: o.Name, KubeContext: o.KubeContext, KubeNamespace: o.KubeNamespace, ForwardHost: o.ForwardHost,
-			DisablePortForwards: o.DisablePortForwards, Guard: guard, Warnf: o.Log.Warnf,
+			DisablePortForwards: o.DisablePortForwards, GuardContext: guard, Warnf: o.Log.Warnf,
 		})
+		if err == nil && o.Isolation != nil {
+			err = refuseContexts(&p.Kubernetes)
+		}
 		if err == nil && o.Isolation != nil {
 			checkout := o.checkout(ctx)
 			checkout.GatewayPort = &p.Settings.GatewayPort
@@ -76,6 +79,14 @@ func Evaluate(ctx context.Context, o Options) (*Result, error) {
 	})
 	result.Settings = p.Settings
 	return result, err
+}
+
+// refuseContexts stops checkouts from overwriting each other in a cluster where they have no namespace of their own.
+func refuseContexts(k *plan.Kubernetes) error {
+	if len(k.Targets) == 0 {
+		return nil
+	}
+	return k.Targets[0].Place.Errorf("--isolate covers only the current context. Drop it, or drop cluster=%q", k.Targets[0].Name)
 }
 
 // loadKubeconfig defers its error, since many Tiltfiles never need the answer.

@@ -79,7 +79,7 @@ func (c *Controller) find(r store.Reader, update *tiltv1.LiveUpdate) finding {
 	}
 	pods := health.CurrentPods(apply, discovery)
 	found := finding{awaited: len(pods) == 0 && apply.Status.WantedPods > 0}
-	selects, client := containerFilter(r, selector), c.clusters.Client(discovery.Spec.Cluster)
+	selects, client := containerFilter(r, discovery.Spec.Cluster, selector), c.clusters.Client(discovery.Spec.Cluster)
 	for _, pod := range pods {
 		for i, container := range slices.Concat(pod.Containers, pod.InitContainers) {
 			sidecar := pod.Phase == "Running" && container.State.Running != nil
@@ -113,7 +113,7 @@ func phaseOf(pod *tiltv1.Pod, c tiltv1.Container) phase {
 	return starting
 }
 
-func containerFilter(r store.Reader, selector *tiltv1.LiveUpdateKubernetesSelector) func(tiltv1.Container) bool {
+func containerFilter(r store.Reader, cluster string, selector *tiltv1.LiveUpdateKubernetesSelector) func(tiltv1.Container) bool {
 	if selector.ContainerName != "" {
 		return func(c tiltv1.Container) bool { return c.Name == selector.ContainerName }
 	}
@@ -121,15 +121,15 @@ func containerFilter(r store.Reader, selector *tiltv1.LiveUpdateKubernetesSelect
 	if imageMap := store.Get[tiltv1.ImageMap](r, selector.ImageMapName); imageMap != nil {
 		// Under a registry's single name, or with two builds of one name, only the tag tells images apart.
 		image = imageMap.Status.ImageFromCluster
-		exact = imageMap.Spec.MatchExact || usesSingleName(r)
+		exact = imageMap.Spec.MatchExact || usesSingleName(r, cluster)
 	}
 	ref, err := imageref.Parse(image)
 	matcher := imageref.Selector{Ref: ref, Exact: exact}
 	return func(c tiltv1.Container) bool { return err == nil && matcher.MatchesString(c.Image) }
 }
 
-func usesSingleName(r store.Reader) bool {
-	cluster := store.Get[tiltv1.Cluster](r, tiltv1.ClusterNameDefault)
+func usesSingleName(r store.Reader, name string) bool {
+	cluster := store.Get[tiltv1.Cluster](r, name)
 	return cluster != nil && cluster.Status.Registry != nil && cluster.Status.Registry.SingleName != ""
 }
 

@@ -141,7 +141,7 @@ func (p *project) brokenCluster(r *joustv1.Resource) *tiltv1.Cluster {
 	case r.Spec.Type == joustv1.ResourceCompose:
 		name = tiltv1.ClusterNameDocker
 	case r.Spec.Type == joustv1.ResourceKubernetes, r.Status.Waiting != nil && r.Status.Waiting.Reason == tiltv1.WaitingForCluster:
-		name = tiltv1.ClusterNameDefault
+		name = cmp.Or(r.Spec.Cluster, tiltv1.ClusterNameDefault)
 	}
 	for _, c := range p.clusters {
 		if c.Name == name && c.Status.Error != "" {

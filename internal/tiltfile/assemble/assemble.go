@@ -24,9 +24,9 @@ type Options struct {
 	// ForwardHost is where a forward listens unless it says.
 	ForwardHost         string
 	DisablePortForwards bool
-	// Guard returns an error if deploying to the Kubernetes context is not allowed.
-	Guard func() error
-	Warnf func(format string, args ...any)
+	// GuardContext returns an error if deploying to a context is not allowed. "" is the current one.
+	GuardContext func(context string) error
+	Warnf        func(format string, args ...any)
 }
 
 // Result is all that a Tiltfile declares.
@@ -52,14 +52,15 @@ type assembler struct {
 	plan      *plan.Plan
 	resources map[string]*resource
 	builds    *builds
-	// leftovers are the Kubernetes objects that no resource has claimed.
-	leftovers *group
+	// leftovers are the Kubernetes objects that no resource has claimed, a group for each cluster.
+	leftovers []*group
 }
 
 // Build assembles p, which it may modify.
 func Build(p *plan.Plan, options Options) (*Result, error) {
 	a := &assembler{Options: options, plan: p, resources: map[string]*resource{}}
 	for _, step := range []func() error{
+		a.checkTargets,
 		a.indexBuilds,
 		// Resources are listed in the order of these.
 		a.kubernetes,
@@ -114,21 +115,6 @@ func (a *assembler) addDeclared() error {
 		a.add(a.Tiltfile, obj)
 	}
 	return nil
-}
-
-// useKubernetes asks for the Cluster "default". It fails if that might be production.
-func (a *assembler) useKubernetes() error {
-	connection := &tiltv1.KubernetesClusterConnection{Context: a.KubeContext, Namespace: a.KubeNamespace}
-	a.useCluster(tiltv1.ClusterNameDefault, tiltv1.ClusterSpec{
-		Connection: &tiltv1.ClusterConnection{Kubernetes: connection}, DefaultRegistry: a.plan.Settings.DefaultRegistry,
-	})
-	return a.Guard()
-}
-
-func (a *assembler) useCluster(name string, spec tiltv1.ClusterSpec) {
-	if !slices.ContainsFunc(a.Clusters, func(c *tiltv1.Cluster) bool { return c.Name == name }) {
-		a.Clusters = append(a.Clusters, &tiltv1.Cluster{ObjectMeta: named(name), Spec: spec})
-	}
 }
 
 // distinct returns items without repeats, in their order.

@@ -72,8 +72,10 @@ func (a *assembler) selectEnabled() error {
 		}
 		a.enable(name)
 	}
-	if a.resources[joustv1.UncategorizedName] != nil {
-		a.enable(joustv1.UncategorizedName)
+	for name := range a.resources {
+		if joustv1.IsUncategorized(name) {
+			a.enable(name)
+		}
 	}
 	return nil
 }

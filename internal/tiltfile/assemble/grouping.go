@@ -23,6 +23,8 @@ type group struct {
 	objects []*manifest.Object
 	images  []string
 	custom  *plan.CustomDeploy
+	// target is its cluster=, or "" for the current context.
+	target string
 	// objectsOnly is true if k8s_resource made it, with no workload.
 	objectsOnly  bool
 	forwards     []tiltv1.Forward
@@ -55,12 +57,66 @@ func newGrouper(k *plan.Kubernetes, builds *builds) (*grouper, error) {
 			g.services[key+"="+selector[key]] = append(g.services[key+"="+selector[key]], i)
 		}
 	}
+	var groups []*group
 	for _, d := range k.CustomDeploys {
-		if err := g.add(&group{Resource: plan.Resource{Name: d.Name, Place: d.Place}, custom: d}); err != nil {
-			return nil, d.Place.Errorf("k8s_custom_deploy: %w", err)
+		groups = append(groups, &group{Resource: plan.Resource{Name: d.Name, Place: d.Place}, custom: d, target: d.Target})
+	}
+	workloads, err := g.groupWorkloads(builds)
+	if err != nil {
+		return nil, err
+	}
+	groups = append(groups, workloads...)
+	qualifyClashes(groups)
+	for _, group := range groups {
+		switch err := g.add(group); {
+		case err != nil && group.custom != nil:
+			return nil, group.Place.Errorf("k8s_custom_deploy: %w", err)
+		case err != nil:
+			return nil, fmt.Errorf("%s: naming %s: %w", group.objects[0].Place(), group.objects[0], err)
+		case group.custom == nil:
+			g.claimServices(group, group.objects[0])
 		}
 	}
-	return g, g.groupWorkloads(builds)
+	return g, nil
+}
+
+// qualifyClashes renames to NAME@CLUSTER the groups whose name is used in several clusters.
+func qualifyClashes(groups []*group) {
+	first, clashes := map[string]string{}, map[string]bool{}
+	for _, group := range groups {
+		if target, seen := first[group.Name]; !seen {
+			first[group.Name] = group.target
+		} else if target != group.target {
+			clashes[group.Name] = true
+		}
+	}
+	for _, group := range groups {
+		if clashes[group.Name] {
+			group.Name += "@" + targetLabel(group.target)
+		}
+	}
+}
+
+// targetLabel is what follows the @. A context may hold slashes, which a resource's name may not.
+func targetLabel(target string) string {
+	return tiltv1.SanitizeName(cmp.Or(target, tiltv1.ClusterNameDefault))
+}
+
+// leftovers groups the unclaimed objects by cluster.
+func (g *grouper) leftovers() (groups []*group) {
+	for _, o := range g.unclaimed() {
+		target := g.ObjectTargets[o]
+		at := slices.IndexFunc(groups, func(other *group) bool { return other.target == target })
+		if at < 0 {
+			made := &group{Resource: plan.Resource{Name: joustv1.UncategorizedName}, target: target, readiness: joustv1.PodReadinessIgnore}
+			// Other resources wait for it, so it never waits for a trigger.
+			made.Trigger = plan.TriggerAuto
+			at, groups = len(groups), append(groups, made)
+		}
+		groups[at].objects = append(groups[at].objects, o)
+	}
+	qualifyClashes(groups)
+	return groups
 }
 
 func (g *grouper) add(group *group) error {
@@ -93,43 +149,45 @@ func (g *grouper) locators() (locators []manifest.Locator) {
 	return locators
 }
 
-func (g *grouper) groupWorkloads(builds *builds) error {
+func (g *grouper) groupWorkloads(builds *builds) ([]*group, error) {
 	var inEnv []imageref.Selector
 	for _, b := range builds.all {
 		if b.MatchInEnvVars {
 			inEnv = append(inEnv, b.selector)
 		}
 	}
-	var workloads []*manifest.Object
+	workloads := map[string][]*manifest.Object{}
 	var groups []*group
 	locators := g.locators()
 	for _, o := range g.Objects {
 		images, err := o.Images(locators, inEnv)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if len(images) > 0 || isJob(o) || isCronJob(o) || slices.ContainsFunc(g.Kinds, func(k plan.Kind) bool { return k.Selector.Matches(o) }) {
-			workloads, groups = append(workloads, o), append(groups, &group{images: images})
+			target := g.ObjectTargets[o]
+			workloads[target], groups = append(workloads[target], o), append(groups, &group{images: images, target: target})
 			g.claim(groups[len(groups)-1], o)
 		}
 	}
-	for i, name := range manifest.UniqueNames(workloads, 1) {
-		group, workload := groups[i], workloads[i]
-		var err error
-		if group.Name = name; g.NameWorkload != nil {
+	for _, inCluster := range workloads {
+		for i, name := range manifest.UniqueNames(inCluster, 1) {
+			g.owner[inCluster[i]].Name = name
+		}
+	}
+	for i, group := range groups {
+		workload := group.objects[0]
+		if g.NameWorkload != nil {
+			var err error
 			if group.Name, err = g.NameWorkload(workload); err != nil {
-				return err
+				return nil, err
 			}
 		}
 		if group.Name == "" {
 			group.Name = strings.ToLower(fmt.Sprintf(":%s:%s:%s:%d", workload.GetKind(), namespaceOf(workload), cmp.Or(workload.Group(), "core"), i))
 		}
-		if err := g.add(group); err != nil {
-			return fmt.Errorf("%s: naming %s: %w", workload.Place(), workload, err)
-		}
-		g.claimServices(group, workload)
 	}
-	return nil
+	return groups, nil
 }
 
 func (g *grouper) claimServices(group *group, workload *manifest.Object) {
@@ -141,7 +199,7 @@ func (g *grouper) claimServices(group *group, workload *manifest.Object) {
 	for _, i := range candidates {
 		service := g.Objects[i]
 		near := slices.Contains([]string{workload.GetNamespace(), "default", ""}, service.GetNamespace())
-		if g.owner[service] == nil && near && service.Selects(workload) {
+		if g.owner[service] == nil && near && g.ObjectTargets[service] == group.target && service.Selects(workload) {
 			g.claim(group, service)
 		}
 	}
@@ -160,11 +218,12 @@ func (g *grouper) replay(call *plan.ResourceCall) error {
 	target.readiness = cmp.Or(call.PodReadiness, target.readiness)
 	target.discovery = cmp.Or(call.Discovery, target.discovery)
 	for _, fragment := range call.Objects {
-		o, err := g.findObject(fragment)
+		o, err := g.findObject(fragment, target)
 		if err != nil {
 			return call.Place.Errorf("k8s_resource: %w", err)
 		}
 		g.claim(target, o)
+		target.target = g.ObjectTargets[o]
 	}
 	return nil
 }
@@ -191,10 +250,15 @@ func (g *grouper) target(call *plan.ResourceCall) (*group, error) {
 	return target, nil
 }
 
-// findObject returns the one object that NAME[:KIND[:NAMESPACE]] names.
-func (g *grouper) findObject(fragment string) (*manifest.Object, error) {
+// findObject returns the one object that NAME[:KIND[:NAMESPACE]][@CLUSTER] names, in the cluster of the group that wants it.
+func (g *grouper) findObject(fragment string, into *group) (*manifest.Object, error) {
 	const escaped = "\x00"
-	parts := strings.Split(strings.ReplaceAll(strings.ToLower(fragment), `\:`, escaped), ":")
+	name, cluster := fragment, ""
+	if len(g.Targets) > 0 {
+		name, cluster, _ = strings.Cut(fragment, "@")
+	}
+	placed := into.custom != nil || len(into.objects) > 0
+	parts := strings.Split(strings.ReplaceAll(strings.ToLower(name), `\:`, escaped), ":")
 	if len(parts) > 3 {
 		return nil, fmt.Errorf(`%q has too many parts: want NAME[:KIND[:NAMESPACE]], with \: for a colon in a name`, fragment)
 	}
@@ -204,6 +268,9 @@ func (g *grouper) findObject(fragment string) (*manifest.Object, error) {
 		candidates = g.namesakes[strings.ReplaceAll(parts[0], escaped, ":")]
 	}
 	matches := slices.DeleteFunc(slices.Clone(candidates), func(o *manifest.Object) bool {
+		if target := g.ObjectTargets[o]; placed && target != into.target || cluster != "" && targetLabel(cluster) != targetLabel(target) {
+			return true
+		}
 		return parts[1] != "" && !strings.EqualFold(parts[1], o.GetKind()) || parts[2] != "" && !strings.EqualFold(parts[2], namespaceOf(o))
 	})
 	switch {
@@ -211,6 +278,8 @@ func (g *grouper) findObject(fragment string) (*manifest.Object, error) {
 		possible := fragments(g.unclaimed())
 		return nil, fmt.Errorf("No object identified by the fragment %q could be found%s. Possible objects are: %s",
 			fragment, usererr.DidYouMean(fragment, possible), listed(possible))
+	case slices.ContainsFunc(matches, func(o *manifest.Object) bool { return g.ObjectTargets[o] != g.ObjectTargets[matches[0]] }):
+		return nil, fmt.Errorf("%q is in several clusters. Name one, as in %q", fragment, fragment+"@"+targetLabel(g.ObjectTargets[matches[0]]))
 	case len(matches) > 1:
 		return nil, fmt.Errorf("%q is not a unique object fragment. It matches: %s", fragment, listed(fragments(matches)))
 	case g.owner[matches[0]] != nil:

@@ -24,9 +24,26 @@ type build struct {
 	users    []string
 	deployed bool
 	needs    []*tiltv1.ClusterImageNeeds
+	// maps names its ImageMaps: one for each cluster, since each has its own registry.
+	maps []string
 }
 
 func (b *build) imageMap() string { return tiltv1.ImageMapName(b.Ref.String()) }
+
+// imageMapIn names the ImageMap of b for a Cluster.
+func imageMapIn(cluster string, b *build) string {
+	if cluster == tiltv1.ClusterNameDocker || cluster == tiltv1.ClusterNameDefault {
+		return b.imageMap()
+	}
+	return tiltv1.ImageMapName(b.Ref.String() + "@" + cluster)
+}
+
+func imageMapsIn(cluster string, builds []*build) (names []string) {
+	for _, b := range builds {
+		names = append(names, imageMapIn(cluster, b))
+	}
+	return names
+}
 
 // fileWatch is "" for a build that watches nothing.
 func (b *build) fileWatch() string {
@@ -144,10 +161,10 @@ func (a *assembler) useImages(r *resource, deployed []*build, cluster string, co
 		}
 		spec, watched := *b.LiveUpdate, []string{}
 		for _, source := range b.withBases(nil) {
-			spec.Sources = append(spec.Sources, tiltv1.LiveUpdateSource{FileWatch: source.fileWatch(), ImageMap: source.imageMap()})
+			spec.Sources = append(spec.Sources, tiltv1.LiveUpdateSource{FileWatch: source.fileWatch(), ImageMap: imageMapIn(cluster, source)})
 			watched = append(watched, source.Paths...)
 		}
-		spec.Selector = containers(b.imageMap())
+		spec.Selector = containers(imageMapIn(cluster, b))
 		for _, path := range liveUpdatePaths(&spec) {
 			if !slices.ContainsFunc(watched, func(dir string) bool { return ignore.Within(dir, path) }) {
 				return nil, b.Place.Errorf("live_update of %s: %s is not a child of any watched filepaths (%s). Add it to the build's context or deps",
@@ -157,25 +174,25 @@ func (a *assembler) useImages(r *resource, deployed []*build, cluster string, co
 		a.addLiveUpdate(r, b.Ref.String(), spec)
 	}
 	for _, b := range all {
-		b.users = append(b.users, r.Name)
+		b.users, b.maps = append(b.users, r.Name), append(b.maps, imageMapIn(cluster, b))
 		r.Spec.Images = append(r.Spec.Images, joustv1.ResourceImage{
-			Build: a.addStep(r, b.object(r.Name, cluster)), ImageMap: b.imageMap(), FileWatch: b.fileWatch(),
+			Build: a.addStep(r, b.object(r.Name, cluster, imageMapsIn(cluster, b.bases))), ImageMap: imageMapIn(cluster, b), FileWatch: b.fileWatch(),
 		})
 	}
-	return imageMaps(deployed), nil
+	return imageMapsIn(cluster, deployed), nil
 }
 
 // object returns the DockerImage or CmdImage of one resource.
-func (b *build) object(resource, cluster string) apis.Object {
+func (b *build) object(resource, cluster string, bases []string) apis.Object {
 	meta := named(tiltv1.ImageBuildName(resource, b.Ref.String()))
 	if b.Docker != nil {
 		image := &tiltv1.DockerImage{ObjectMeta: meta, Spec: *b.Docker}
-		image.Spec.Ref, image.Spec.ImageMaps, image.Spec.Cluster = b.Ref.String(), imageMaps(b.bases), cluster
+		image.Spec.Ref, image.Spec.ImageMaps, image.Spec.Cluster = b.Ref.String(), bases, cluster
 		b.needs = append(b.needs, &image.Spec.ClusterNeeds)
 		return image
 	}
 	image := &tiltv1.CmdImage{ObjectMeta: meta, Spec: *b.Custom}
-	image.Spec.Ref, image.Spec.ImageMaps, image.Spec.Cluster = b.Ref.String(), imageMaps(b.bases), cluster
+	image.Spec.Ref, image.Spec.ImageMaps, image.Spec.Cluster = b.Ref.String(), bases, cluster
 	b.needs = append(b.needs, &image.Spec.ClusterNeeds)
 	return image
 }
@@ -215,7 +232,9 @@ func (a *assembler) addImageMaps() error {
 		if b.Args != nil {
 			spec.OverrideArgs = &tiltv1.ImageMapOverrideArgs{Args: b.Args}
 		}
-		a.add(b.users[0], &tiltv1.ImageMap{ObjectMeta: named(b.imageMap()), Spec: spec})
+		for _, name := range distinct(b.maps) {
+			a.add(b.users[slices.Index(b.maps, name)], &tiltv1.ImageMap{ObjectMeta: named(name), Spec: spec})
+		}
 		if b.fileWatch() == "" {
 			continue
 		}

@@ -31,21 +31,21 @@ func (a *assembler) kubernetes() error {
 			return err
 		}
 	}
-	a.leftovers = &group{Resource: plan.Resource{Name: joustv1.UncategorizedName}, objects: g.unclaimed(), readiness: joustv1.PodReadinessIgnore}
-	// Other resources wait for it, so it never waits for a trigger.
-	a.leftovers.Trigger = plan.TriggerAuto
+	a.leftovers = g.leftovers()
 	return nil
 }
 
 func (a *assembler) uncategorized() error {
-	if len(a.leftovers.objects) == 0 {
-		return nil
+	for _, g := range a.leftovers {
+		if err := a.addKubernetes(g); err != nil {
+			return err
+		}
 	}
-	return a.addKubernetes(a.leftovers)
+	return nil
 }
 
 func (a *assembler) addKubernetes(g *group) error {
-	if err := a.useKubernetes(); err != nil {
+	if err := a.useTarget(g.target); err != nil {
 		return err
 	}
 	r, err := a.newResource(g.Resource, joustv1.ResourceKubernetes)
@@ -54,6 +54,9 @@ func (a *assembler) addKubernetes(g *group) error {
 	}
 	r.Spec.PodReadiness = a.podReadiness(g)
 	spec := a.applySpec(g)
+	if g.target != "" {
+		r.Spec.Cluster = spec.Cluster
+	}
 	images := a.builds.findAll(g.images)
 	if g.custom != nil {
 		if len(g.objects) > 0 {
@@ -70,7 +73,7 @@ func (a *assembler) addKubernetes(g *group) error {
 	if err != nil {
 		return err
 	}
-	spec.ImageMaps, err = a.useImages(r, images, tiltv1.ClusterNameDefault, func(imageMap string) tiltv1.LiveUpdateSelector {
+	spec.ImageMaps, err = a.useImages(r, images, spec.Cluster, func(imageMap string) tiltv1.LiveUpdateSelector {
 		return podsOf(r.Name, tiltv1.LiveUpdateKubernetesSelector{ImageMapName: imageMap})
 	})
 	a.deploy(r, &tiltv1.KubernetesApply{ObjectMeta: named(r.Name), Spec: spec})
@@ -86,7 +89,7 @@ func podsOf(resource string, containers tiltv1.LiveUpdateKubernetesSelector) til
 func (a *assembler) applySpec(g *group) tiltv1.KubernetesApplySpec {
 	settings := &a.plan.Settings
 	spec := tiltv1.KubernetesApplySpec{
-		Cluster: tiltv1.ClusterNameDefault, Timeout: metav1.Duration{Duration: settings.ApplyTimeout},
+		Cluster: clusterName(g.target), Timeout: metav1.Duration{Duration: settings.ApplyTimeout},
 		ServerSideApply: settings.ServerSideApply, KeepPodsOnConfigChange: !settings.RollOnConfigChange,
 		DiscoveryStrategy: g.discovery, DisableSource: tiltv1.DisableSourceFor(g.Name),
 	}

@@ -119,7 +119,7 @@ type evaluation struct {
 
 // Run evaluates the Tiltfile into p and, if that succeeds, calls finish. The functions in p
 // work only until finish returns. The guard is what keeps Kubernetes resources from production.
-func Run(ctx context.Context, input Input, kubeconfig func() (*kube.Config, error), p *plan.Plan, finish func(guard func() error) error) error {
+func Run(ctx context.Context, input Input, kubeconfig func() (*kube.Config, error), p *plan.Plan, finish func(guard func(context string) error) error) error {
 	e := &evaluation{
 		Input: input, ctx: ctx, plan: p, kubeconfig: kubeconfig,
 		yamlSeen: map[objectID]*manifest.Object{}, declared: map[objectKey]apis.Object{},

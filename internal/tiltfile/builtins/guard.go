@@ -1,6 +1,7 @@
 package builtins
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -8,6 +9,7 @@ import (
 
 	"github.com/joust-dev/joust/internal/driver/kube"
 	"github.com/joust-dev/joust/internal/tiltfile/lang"
+	"github.com/joust-dev/joust/internal/usererr"
 )
 
 func contextBuiltins() []*Builtin {
@@ -37,9 +39,15 @@ func (e *evaluation) allowContexts(a *allowContextsArgs) error {
 	return nil
 }
 
-// riskyContext returns the context if it might be production, or else "".
-func (e *evaluation) riskyContext() (string, error) {
+// riskyContext returns the named context, or else the current one, if it might be production, or else "".
+func (e *evaluation) riskyContext(named string) (string, error) {
 	config, err := e.kubeconfig()
+	if named != "" {
+		config, err = kube.LoadConfig(named, "")
+		if cause := errors.Unwrap(err); cause != nil {
+			err = &usererr.Error{What: fmt.Sprintf("cannot use cluster=%q", named), Cause: cause, Next: "Name a context that `kubectl config get-contexts` lists."}
+		}
+	}
 	if err != nil || e.MainPath != "" || config.Safe() || slices.Contains(e.allowedContexts, config.Context) {
 		return "", err
 	}
@@ -47,7 +55,7 @@ func (e *evaluation) riskyContext() (string, error) {
 }
 
 func (e *evaluation) guardCommand() error {
-	context, err := e.riskyContext()
+	context, err := e.riskyContext("")
 	// A kubeconfig that does not load leads to no cluster, unless what failed is --context.
 	if err != nil && e.KubeContext != "" {
 		return err
@@ -59,8 +67,8 @@ func (e *evaluation) guardCommand() error {
 	return nil
 }
 
-func (e *evaluation) guardDeploy() error {
-	context, err := e.riskyContext()
+func (e *evaluation) guardDeploy(named string) error {
+	context, err := e.riskyContext(named)
 	if context != "" {
 		return fmt.Errorf("Stop! %s might be production.\n"+
 			"If you're sure you want to deploy there, add allow_k8s_contexts('%[1]s') to your Tiltfile. Otherwise, switch contexts", context)

@@ -25,7 +25,7 @@ type k8sResourceArgs struct {
 	PodSelectors lang.Many[lang.StringMap] `arg:"extra_pod_selectors" doc:"Labels of more pods that belong to it."`
 	TriggerMode  triggerMode               `arg:"trigger_mode" doc:"Whether a change starts an update or waits for a trigger."`
 	ResourceDeps []string                  `arg:"resource_deps" doc:"Resources that must have been ready once before the first update."`
-	Objects      []string                  `arg:"objects" doc:"Objects to take from uncategorized, as NAME[:KIND[:NAMESPACE]]."`
+	Objects      []string                  `arg:"objects" doc:"Objects to take from uncategorized, as NAME[:KIND[:NAMESPACE]][@CLUSTER]."`
 	AutoInit     *bool                     `arg:"auto_init" doc:"Whether it is deployed at start, as it is by default."`
 	PodReadiness podReadiness              `arg:"pod_readiness" doc:"'wait' for ready pods, 'succeeded' for finished ones, or 'ignore' them."`
 	Links        links                     `arg:"links" doc:"Addresses to show in the UIs."`
@@ -152,11 +152,12 @@ type customDeployArgs struct {
 	DeleteCmdBat      lang.Command   `arg:"delete_cmd_bat" doc:"Replaces delete_cmd on Windows."`
 	ContainerSelector string         `arg:"container_selector" doc:"live_update goes to the containers of this name."`
 	ImageDeps         []imageRef     `arg:"image_deps" doc:"Images to build first. apply_cmd gets them as TILT_IMAGE_0 and so on."`
+	Cluster           string         `arg:"cluster,joust" doc:"A kubeconfig context to deploy to in place of the current one. Resources whose names clash across clusters are named NAME@CLUSTER."`
 }
 
 func (e *evaluation) customDeploy(a *customDeployArgs) (err error) {
 	d := &plan.CustomDeploy{
-		Name: string(a.Name), Place: e.in.Place(), Paths: a.Deps, ImageDeps: refsOf(a.ImageDeps),
+		Name: string(a.Name), Place: e.in.Place(), Target: a.Cluster, Paths: a.Deps, ImageDeps: refsOf(a.ImageDeps),
 		Apply:         &tiltv1.KubernetesApplyCmd{Args: a.ApplyCmd.OnHost(a.ApplyCmdBat), Dir: e.dirOr(a.ApplyDir), Env: a.ApplyEnv.Environ()},
 		Delete:        &tiltv1.KubernetesApplyCmd{Args: a.DeleteCmd.OnHost(a.DeleteCmdBat), Dir: e.dirOr(a.DeleteDir), Env: a.DeleteEnv.Environ()},
 		ImageSelector: a.ImageSelector, ContainerSelector: a.ContainerSelector,
@@ -175,6 +176,7 @@ func (e *evaluation) customDeploy(a *customDeployArgs) (err error) {
 			return fmt.Errorf(`argument "image_selector": %w`, err)
 		}
 	}
+	e.noteTarget(a.Cluster)
 	e.plan.Kubernetes.CustomDeploys = append(e.plan.Kubernetes.CustomDeploys, d)
 	return nil
 }

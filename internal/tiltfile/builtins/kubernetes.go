@@ -51,9 +51,10 @@ func (e *evaluation) parseObjects(sources ...lang.Source) ([]*manifest.Object, e
 type k8sYAMLArgs struct {
 	YAML            lang.Many[lang.Source] `arg:"yaml,required" doc:"Files or blobs of YAML or JSON. A string is always a path."`
 	AllowDuplicates bool                   `arg:"allow_duplicates" default:"False" doc:"Accepts an object that was added before."`
+	Cluster         string                 `arg:"cluster,joust" doc:"A kubeconfig context to deploy to in place of the current one. Resources whose names clash across clusters are named NAME@CLUSTER."`
 }
 
-type objectID struct{ apiVersion, kind, namespace, name string }
+type objectID struct{ cluster, apiVersion, kind, namespace, name string }
 
 func (e *evaluation) k8sYAML(a *k8sYAMLArgs) error {
 	objects, err := e.parseObjects(a.YAML...)
@@ -68,16 +69,30 @@ func (e *evaluation) k8sYAML(a *k8sYAMLArgs) error {
 	if !e.mayKeepSecrets {
 		e.reportSecrets()
 	}
+	e.noteTarget(a.Cluster)
 	for _, o := range objects {
-		id := objectID{o.GetAPIVersion(), o.GetKind(), o.GetNamespace(), o.GetName()}
+		id := objectID{a.Cluster, o.GetAPIVersion(), o.GetKind(), o.GetNamespace(), o.GetName()}
 		if first := e.yamlSeen[id]; first != nil && !a.AllowDuplicates && id.name != "" {
 			return fmt.Errorf("Duplicate YAML: %s is at %s and again at %s. Remove one, or pass allow_duplicates=True",
 				o, first.Place(), o.Place())
 		}
 		e.yamlSeen[id] = o
+		if a.Cluster != "" {
+			e.plan.Kubernetes.ObjectTargets[o] = a.Cluster
+		}
 	}
 	e.plan.Kubernetes.Objects = append(e.plan.Kubernetes.Objects, objects...)
 	return nil
+}
+
+// noteTarget records a cluster=, which is checked once every allow_k8s_contexts has been called.
+func (e *evaluation) noteTarget(name string) {
+	if k := &e.plan.Kubernetes; name != "" {
+		k.Targets = append(k.Targets, plan.Target{Name: name, Place: e.in.Place()})
+		if k.ObjectTargets == nil {
+			k.ObjectTargets = map[*manifest.Object]string{}
+		}
+	}
 }
 
 func (e *evaluation) reportSecrets() {

@@ -14,8 +14,18 @@ type Kubernetes struct {
 	Kinds         []Kind
 	CustomDeploys []*CustomDeploy
 	Calls         []*ResourceCall
+	// Targets holds every cluster= that the Tiltfile gives.
+	Targets []Target
+	// ObjectTargets holds the cluster= of the objects that have one. The rest go to the current context.
+	ObjectTargets map[*manifest.Object]string
 	// NameWorkload, if set, gives the name of a workload's resource.
 	NameWorkload func(*manifest.Object) (string, error)
+}
+
+// Target is one cluster= argument, which names a kubeconfig context.
+type Target struct {
+	Name  string
+	Place source.Place
 }
 
 // Kind makes workloads of the objects that it selects.
@@ -29,6 +39,7 @@ type Kind struct {
 type CustomDeploy struct {
 	Name          string
 	Place         source.Place
+	Target        string
 	Apply, Delete *tiltv1.KubernetesApplyCmd
 	Paths         []string
 	ImageDeps     []imageref.Ref

@@ -1,6 +1,8 @@
 package v1alpha1
 
 import (
+	"strings"
+
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,6 +28,11 @@ func (o *Resource) DeepCopyObject() runtime.Object { return apis.Clone(o) }
 
 // UncategorizedName names the resource of the Kubernetes objects that no other claims.
 const UncategorizedName = "uncategorized"
+
+// IsUncategorized reports whether name is UncategorizedName, or that name for one cluster among several.
+func IsUncategorized(name string) bool {
+	return name == UncategorizedName || strings.HasPrefix(name, UncategorizedName+"@")
+}
 
 // ResourceType says what runs a resource.
 type ResourceType string
@@ -57,6 +64,8 @@ const (
 type ResourceSpec struct {
 	// Type is tiltfile, local, kubernetes, compose, workload or model.
 	Type ResourceType `json:"type"`
+	// Cluster names the Cluster that it deploys to, unless that is the usual one of its type.
+	Cluster string `json:"cluster,omitempty"`
 	// Order is the resource's place in lists.
 	Order int32 `json:"order,omitempty"`
 	// TriggerMode is 0 for automatic, 1 for manual after a first update, 2 for manual,

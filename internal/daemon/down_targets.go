@@ -1,0 +1,51 @@
+package daemon
+
+import (
+	"path/filepath"
+
+	"github.com/joust-dev/joust/internal/driver/kube"
+	"github.com/joust-dev/joust/pkg/apis"
+	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
+)
+
+func (t *teardown) configOf(cluster string) (*kube.Config, error) {
+	for _, c := range t.result.Clusters {
+		if c.Name == cluster && cluster != tiltv1.ClusterNameDefault {
+			return kube.LoadConfig(c.Spec.Connection.Kubernetes.Context, "")
+		}
+	}
+	return kube.LoadConfig(t.env.KubeContext, t.env.Namespace)
+}
+
+// kubeClient returns the client of the current context.
+func (t *teardown) kubeClient() (*kube.Client, error) { return t.clientOf(tiltv1.ClusterNameDefault) }
+
+func (t *teardown) clientOf(cluster string) (*kube.Client, error) {
+	if client := t.clients[cluster]; client != nil {
+		return client, nil
+	}
+	config, err := t.configOf(cluster)
+	if err != nil {
+		return nil, err
+	}
+	if t.clients == nil {
+		t.clients = map[string]*kube.Client{}
+	}
+	t.clients[cluster], err = kube.NewClient(config)
+	return t.clients[cluster], err
+}
+
+// aimedAtItsCluster gives the delete command of a deploy to another context that context's kubeconfig.
+func (t *teardown) aimedAtItsCluster(apply *tiltv1.KubernetesApply) (*tiltv1.KubernetesApply, error) {
+	if apply.Spec.Cluster == tiltv1.ClusterNameDefault {
+		return apply, nil
+	}
+	config, err := t.configOf(apply.Spec.Cluster)
+	if err != nil {
+		return nil, err
+	}
+	path := filepath.Join(t.scratch, config.FileName())
+	apply = apis.Clone(apply)
+	apply.Spec.DeleteCmd.Env = append([]string{"KUBECONFIG=" + path}, apply.Spec.DeleteCmd.Env...)
+	return apply, config.WriteFlattened(path)
+}
