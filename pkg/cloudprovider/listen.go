@@ -1,0 +1,142 @@
+package cloudprovider
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"sigs.k8s.io/yaml"
+
+	"github.com/joust-dev/joust/internal/usererr"
+	"github.com/joust-dev/joust/pkg/cloudprovider/externalgrpc"
+)
+
+const (
+	endpointFormat = 1
+	loopback       = "127.0.0.1"
+)
+
+// endpoint is what a running cluster-autoscaler relies on, so it outlasts this process.
+type endpoint struct {
+	Format    int     `json:"format"`
+	Port      int     `json:"port"`
+	Authority []byte  `json:"authority"`
+	Server    keyPair `json:"server"`
+	Client    keyPair `json:"client"`
+}
+
+// CloudConfig is the file that cluster-autoscaler takes as --cloud-config.
+type CloudConfig struct {
+	Address string `json:"address"`
+	Cert    string `json:"cert"`
+	Key     string `json:"key"`
+	CACert  string `json:"cacert"`
+	Timeout string `json:"grpc_timeout"`
+}
+
+// Listener serves a Provider to the holders of one client certificate.
+type Listener struct {
+	// ConfigPath is the CloudConfig.
+	ConfigPath string
+	// Moved says that the remembered port was taken, so a running cluster-autoscaler must be restarted.
+	Moved    bool
+	listener net.Listener
+	server   *grpc.Server
+}
+
+// Listen opens the port that dir remembers, or a new one, and writes the CloudConfig and its keys there.
+func Listen(dir string, provider Provider) (*Listener, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	e, err := loadEndpoint(filepath.Join(dir, "endpoint.json"))
+	if err != nil {
+		return nil, err
+	}
+	own, err := tls.X509KeyPair(e.Server.Certificate, e.Server.Key)
+	clients := x509.NewCertPool()
+	if err != nil || !clients.AppendCertsFromPEM(e.Authority) {
+		return nil, &usererr.Error{What: "the autoscaler's certificates are damaged", Cause: err, Next: "Delete " + dir + " to get new ones."}
+	}
+	listener, err := net.Listen("tcp", net.JoinHostPort(loopback, strconv.Itoa(e.Port)))
+	moved := err != nil && e.Port != 0
+	if moved {
+		listener, err = net.Listen("tcp", loopback+":0")
+	}
+	if err != nil {
+		return nil, err
+	}
+	e.Port = listener.Addr().(*net.TCPAddr).Port
+	x := &Listener{ConfigPath: filepath.Join(dir, "cloud-config.yaml"), Moved: moved, listener: listener}
+	if err := e.save(x.ConfigPath); err != nil {
+		return nil, errors.Join(err, listener.Close())
+	}
+	x.server = grpc.NewServer(grpc.Creds(credentials.NewTLS(&tls.Config{
+		Certificates: []tls.Certificate{own}, ClientCAs: clients, ClientAuth: tls.RequireAndVerifyClientCert, MinVersion: tls.VersionTLS12,
+	})))
+	externalgrpc.RegisterCloudProviderServer(x.server, NewServer(provider))
+	return x, nil
+}
+
+// Serve answers until ctx ends, and closes the port.
+func (x *Listener) Serve(ctx context.Context) error {
+	defer context.AfterFunc(ctx, x.server.Stop)()
+	if err := x.server.Serve(x.listener); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+func loadEndpoint(path string) (e endpoint, err error) {
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return newEndpoint()
+	}
+	if err == nil {
+		err = json.Unmarshal(text, &e)
+	}
+	if err == nil && e.Format != endpointFormat {
+		err = fmt.Errorf("it has format %d, and this joust reads format %d", e.Format, endpointFormat)
+	}
+	if err != nil {
+		return e, &usererr.Error{What: "cannot read " + path, Cause: err, Next: "Delete it to get a new port and new certificates."}
+	}
+	return e, nil
+}
+
+// save writes the endpoint first, since the other files are made from it at each start.
+func (e endpoint) save(configPath string) error {
+	dir := filepath.Dir(configPath)
+	config := CloudConfig{
+		Address: net.JoinHostPort(loopback, strconv.Itoa(e.Port)), Timeout: "5s",
+		Cert: filepath.Join(dir, "client.crt"), Key: filepath.Join(dir, "client.key"), CACert: filepath.Join(dir, "ca.crt"),
+	}
+	stored, storedErr := json.Marshal(e)
+	text, textErr := yaml.Marshal(config)
+	err := errors.Join(storedErr, textErr, os.MkdirAll(dir, 0o700))
+	write := func(path string, content []byte) {
+		if err == nil {
+			err = os.WriteFile(path+".new", content, 0o600)
+		}
+		if err == nil {
+			err = os.Rename(path+".new", path)
+		}
+	}
+	write(filepath.Join(dir, "endpoint.json"), stored)
+	write(config.Cert, e.Client.Certificate)
+	write(config.Key, e.Client.Key)
+	write(config.CACert, e.Authority)
+	write(configPath, text)
+	return err
+}
