@@ -62,6 +62,7 @@ var commands = []struct {
 		newDockerPruneCommand,
 		newModelsCommand,
 		newPodExecCommand,
+		newClusterBoxCommand,
 		newDocsCommand,
 		newAlphaCommand,
 		newDumpCommand,

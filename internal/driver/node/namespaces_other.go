@@ -1,0 +1,15 @@
+//go:build !linux
+
+package node
+
+import (
+	"context"
+	"errors"
+)
+
+func (d *namespaces) start(context.Context, launch) error {
+	return errors.New("the namespace driver needs Linux")
+}
+func (d *namespaces) running(context.Context, string) bool { return false }
+func (d *namespaces) wait(context.Context, string) error   { return nil }
+func (d *namespaces) stop(context.Context, string) error   { return nil }
