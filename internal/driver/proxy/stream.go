@@ -18,6 +18,21 @@ const (
 	maxDatagram = 64 << 10
 )
 
+// Ends are the two ends of a client's TCP connection or UDP flow.
+type Ends struct{ Client, Listener netip.AddrPort }
+
+type endsKey struct{}
+
+func withEnds(ctx context.Context, client netip.AddrPort, listener net.Addr) context.Context {
+	return context.WithValue(ctx, endsKey{}, Ends{client, addrPort(listener)})
+}
+
+// EndsOf tells a Replica's Dial, on a TCP or UDP route, whom it dials for.
+func EndsOf(ctx context.Context) Ends {
+	ends, _ := ctx.Value(endsKey{}).(Ends)
+	return ends
+}
+
 // connect screens a TCP connection or UDP flow and dials a replica for it.
 // If it returns a connection, the call must be ended.
 func (s *Service) connect(ctx context.Context, network string, route Route, client netip.Addr) (net.Conn, *call) {
@@ -52,7 +67,7 @@ func (c *Config) debugf(format string, args ...any) {
 }
 
 func (s *Service) serveTCP(ctx context.Context, conn net.Conn, route Route, client netip.Addr) {
-	upstream, c := s.connect(ctx, "tcp", route, client)
+	upstream, c := s.connect(withEnds(ctx, addrPort(conn.RemoteAddr()), conn.LocalAddr()), "tcp", route, client)
 	if upstream == nil {
 		return
 	}
@@ -92,7 +107,7 @@ func (s *Service) serveUDP(ctx context.Context, socket *net.UDPConn, route Route
 			flows.Store(from, flow)
 			go func() {
 				defer flows.Delete(from)
-				s.serveFlow(ctx, route, client, inbound, func(p []byte) { _, _ = socket.WriteToUDPAddrPort(p, from) })
+				s.serveFlow(withEnds(ctx, from, socket.LocalAddr()), route, client, inbound, func(p []byte) { _, _ = socket.WriteToUDPAddrPort(p, from) })
 			}()
 		}
 		select {
