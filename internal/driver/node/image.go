@@ -22,11 +22,7 @@ const imagePlugins = "/opt/cni/bin"
 func (d *containers) image(ctx context.Context) (string, error) {
 	d.imaging.Lock()
 	defer d.imaging.Unlock()
-	self, err := os.Executable()
-	if err != nil {
-		return "", err
-	}
-	files, err := imageFiles(ctx, d.Env, self)
+	files, err := imageFiles(ctx, d.Env, d.Joust)
 	if err != nil {
 		return "", err
 	}
@@ -34,7 +30,7 @@ func (d *containers) image(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return d.build(ctx, "joust-node", base, map[string]string{"/bin/joust": self})
+	return d.build(ctx, "joust-node", base, map[string]string{"/bin/joust": d.Joust})
 }
 
 // build returns an image of files on top of base, and removes its unused predecessors if it had to make it.

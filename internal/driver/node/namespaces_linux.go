@@ -23,16 +23,12 @@ func (d *namespaces) start(ctx context.Context, l launch) error {
 			return err
 		}
 	}
-	self, err := os.Executable()
-	if err != nil {
-		return err
-	}
 	output, err := os.Create(d.path(l.name, "output"))
 	if err != nil {
 		return err
 	}
 	defer func() { _ = output.Close() }()
-	cmd := exec.Command(self, box.Command, d.path(l.name, "storage"))
+	cmd := exec.Command(d.Joust, box.Command, d.path(l.name, "storage"))
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = "/", []string{"PATH=" + searchPath(d.Env)}, output, output
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true,
 		Cloneflags: unix.CLONE_NEWNET | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWUTS | unix.CLONE_NEWIPC}

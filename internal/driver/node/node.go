@@ -44,6 +44,8 @@ type Cluster struct {
 	Network netip.Prefix
 	// Env is the environment in which programs are found and docker is run.
 	Env []string
+	// Joust is the path of the program that boxes run first.
+	Joust string
 }
 
 // Node is one node of a cluster.
