@@ -97,7 +97,7 @@ func TestSecondUpOffersToAttach(t *testing.T) {
 	p.Up()
 	p.Live()
 	terminal := p.Terminal(160, 30, "up")
-	terminal.Await("[Y/n]")
+	terminal.Await(`Attach to it\?\s+\[Y/n\]`)
 	terminal.Press("Enter")
 	terminal.Await("the-only-task")
 }
