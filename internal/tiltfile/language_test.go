@@ -3,6 +3,8 @@ package tiltfile_test
 import (
 	"context"
 	"errors"
+	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -172,6 +174,15 @@ func TestLimits(t *testing.T) {
 		p.Limits = lang.Limits{Time: 50 * time.Millisecond, Memory: 1 << 40, Calls: 100}
 		p.refused("Tiltfile:1:", "time limit of 50ms")
 	})
+}
+
+func TestEarlierGarbageDoesNotRaiseTheMemoryLimit(t *testing.T) {
+	// The string ends at 128 MB: far over the limit, and under the garbage.
+	p := newProject(t, files{"Tiltfile": "s = 'x'\nfor i in range(27): s += s"})
+	p.Limits = lang.Limits{Time: time.Hour, Memory: 16 << 20, Calls: 100}
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	runtime.KeepAlive(make([]byte, 300<<20))
+	p.refused("memory limit of 16 MB")
 }
 
 func TestCancelStopsALoop(t *testing.T) {

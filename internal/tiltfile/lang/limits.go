@@ -28,12 +28,16 @@ var DefaultLimits = Limits{Time: 15 * time.Second, Memory: 512 << 20, Calls: 500
 const (
 	watchdogPeriod = 10 * time.Millisecond
 	stopPatience   = 8 * time.Second
+	waryChecks     = 64
 )
 
 // watchdog is the state of the limits. Only its atomic fields are shared between goroutines.
 type watchdog struct {
 	heapAtStart uint64
-	heap        [1]metrics.Sample
+	heap        [2]metrics.Sample
+	allocated   uint64 // by the process, at the last check
+	collected   bool   // whether heapAtStart has been cleared of garbage
+	wary        int    // how many more checks come close together
 	waiting     atomic.Bool
 	stopped     atomic.Pointer[error]
 }
@@ -62,7 +66,7 @@ func (in *Interp) limited(ctx context.Context, run func() error) error {
 	if in.Limits == (Limits{}) {
 		in.Limits = DefaultLimits
 	}
-	in.watchdog.heapAtStart = in.watchdog.heapBytes()
+	in.watchdog.heapAtStart, _ = in.watchdog.measure()
 	in.thread.SetMaxExecutionSteps(1)
 	in.thread.OnMaxSteps = func(t *starlark.Thread) {
 		if t.CallStackDepth() > in.Limits.Calls {
@@ -112,26 +116,43 @@ func (in *Interp) watch(ctx context.Context, done <-chan error) error {
 	}
 }
 
-// checkMemory returns how many steps may run before the next check. A loop can double a
-// value every few steps, so the checks come closer together once the heap has grown.
+// checkMemory returns how many steps may run before the next check. A loop can double a value
+// every few steps, so the checks come closer together after a leap, or once the heap has grown.
 func (in *Interp) checkMemory() (steps uint64) {
 	w := &in.watchdog
-	limit, heap := w.heapAtStart+in.Limits.Memory, w.heapBytes()
+	heap, allocated := w.measure()
+	if w.wary = max(w.wary-1, 0); allocated > in.Limits.Memory/64 {
+		w.wary = waryChecks
+		if !w.collected {
+			// Garbage from before the start would raise the limit by its size, which may be gigabytes.
+			heap = w.liveHeap()
+			w.heapAtStart, w.collected = min(w.heapAtStart, heap), true
+		}
+	}
+	limit := w.heapAtStart + in.Limits.Memory
 	if heap > limit {
-		runtime.GC() // garbage does not count
-		heap = w.heapBytes()
+		heap = w.liveHeap() // garbage does not count
 	}
 	switch {
 	case heap > limit:
 		in.stop(fmt.Errorf("evaluation passed its memory limit of %d MB. Look for a value that grows without end", in.Limits.Memory>>20))
-	case heap < w.heapAtStart+in.Limits.Memory/16:
+	case w.wary == 0 && heap < w.heapAtStart+in.Limits.Memory/16:
 		return 24
 	}
 	return 4
 }
 
-func (w *watchdog) heapBytes() uint64 {
-	w.heap[0].Name = "/memory/classes/heap/objects:bytes"
+// measure returns the heap's size, and how much has been allocated since the last call.
+func (w *watchdog) measure() (heap, allocated uint64) {
+	w.heap[0].Name, w.heap[1].Name = "/memory/classes/heap/objects:bytes", "/gc/heap/allocs:bytes"
 	metrics.Read(w.heap[:])
-	return w.heap[0].Value.Uint64()
+	total := w.heap[1].Value.Uint64()
+	allocated, w.allocated = total-w.allocated, total
+	return w.heap[0].Value.Uint64(), allocated
+}
+
+func (w *watchdog) liveHeap() uint64 {
+	runtime.GC()
+	heap, _ := w.measure()
+	return heap
 }
