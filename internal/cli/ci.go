@@ -53,6 +53,7 @@ func (f *ciFlags) run(cmd *cobra.Command, args []string) error {
 		session = store.Get[tiltv1.Session](d.Env.Store, tiltv1.SessionName)
 		return session != nil && session.Status.Done
 	}, apis.KindFor[tiltv1.Session]())
+	d.AwaitLastWords(ctx)
 	// Taken before the stop, which ends every server, and printed after the last log line.
 	summary, err := report.Take(ctx, d.Backend, nil)
 	d.Stop()
