@@ -51,13 +51,13 @@ func TestKubernetesHealth(t *testing.T) {
 		{want: "ok: ", readiness: "ignore"},
 		{want: "pending: ", readiness: "succeeded", pods: []tiltv1.Pod{pod("a", ofJob, failed), pod("b", ofJob)}},
 		{want: "error: pod a: container main cannot start", readiness: "succeeded", pods: []tiltv1.Pod{pod("a", ofJob, waiting("ErrImagePull"))}},
-		{want: "error: the Job failed", readiness: "succeeded", condition: tiltv1.ApplyConditionJobFailed},
+		{want: "error: Job failed", readiness: "succeeded", condition: tiltv1.ApplyConditionJobFailed},
 		{want: "ok: ", readiness: "succeeded", condition: tiltv1.ApplyConditionJobComplete},
 	} {
 		name := metav1.ObjectMeta{Name: "r"}
 		objects := reader{
 			&tiltv1.KubernetesApply{ObjectMeta: name, Status: tiltv1.KubernetesApplyStatus{PodTemplateHashes: []string{"new"},
-				WantedPods: c.wanted, Conditions: []metav1.Condition{{Type: c.condition, Status: metav1.ConditionTrue}}}},
+				WantedPods: c.wanted, Conditions: []metav1.Condition{{Type: c.condition, Status: metav1.ConditionTrue, Message: "Job failed"}}}},
 			&tiltv1.KubernetesDiscovery{ObjectMeta: name, Status: tiltv1.KubernetesDiscoveryStatus{Pods: c.pods}},
 		}
 		spec := &joustv1.ResourceSpec{Deploy: &joustv1.ObjectRef{Kind: "KubernetesApply", Name: "r"}, PodReadiness: c.readiness}

@@ -34,7 +34,7 @@ func judgeKubernetes(r store.Reader, name string, readiness joustv1.PodReadiness
 	case readiness == joustv1.PodReadinessIgnore, complete && (readiness == joustv1.PodReadinessSucceeded || len(pods) == 0):
 		v.set(tiltv1.RuntimeStatusOK, "")
 	case failed != nil && failed.Status == metav1.ConditionTrue:
-		v.set(tiltv1.RuntimeStatusError, "the Job failed: %s", cmp.Or(failed.Message, failed.Reason))
+		v.set(tiltv1.RuntimeStatusError, "%s", cmp.Or(failed.Message, failed.Reason))
 		if len(pods) > 0 {
 			v.Pod = pods[0].Name
 		}

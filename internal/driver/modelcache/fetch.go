@@ -208,7 +208,7 @@ func (f *fetch) download(ctx context.Context, want *file, place string) error {
 		sum.Write(buffer[:n])
 		have, f.received = have+int64(n), f.received+int64(n)
 	}
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		return fmt.Errorf("%s stopped after %d bytes: %w", want.Path, have, err)
 	}
 	f.Progress(f.finished+have, f.total)
