@@ -17,7 +17,6 @@ import (
 	"google.golang.org/grpc/credentials"
 	"sigs.k8s.io/yaml"
 
-	"github.com/joust-dev/joust/internal/usererr"
 	"github.com/joust-dev/joust/pkg/cloudprovider/externalgrpc"
 )
 
@@ -67,7 +66,7 @@ func Listen(dir string, provider Provider) (*Listener, error) {
 	own, err := tls.X509KeyPair(e.Server.Certificate, e.Server.Key)
 	clients := x509.NewCertPool()
 	if err != nil || !clients.AppendCertsFromPEM(e.Authority) {
-		return nil, &usererr.Error{What: "the autoscaler's certificates are damaged", Cause: err, Next: "Delete " + dir + " to get new ones."}
+		return nil, fmt.Errorf("the autoscaler's certificates are damaged: delete %s to get new ones", dir)
 	}
 	listener, err := net.Listen("tcp", net.JoinHostPort(loopback, strconv.Itoa(e.Port)))
 	moved := err != nil && e.Port != 0
@@ -110,7 +109,7 @@ func loadEndpoint(path string) (e endpoint, err error) {
 		err = fmt.Errorf("it has format %d, and this joust reads format %d", e.Format, endpointFormat)
 	}
 	if err != nil {
-		return e, &usererr.Error{What: "cannot read " + path, Cause: err, Next: "Delete it to get a new port and new certificates."}
+		return e, fmt.Errorf("cannot read %s: %w. Delete it to get a new port and new certificates", path, err)
 	}
 	return e, nil
 }
