@@ -42,6 +42,8 @@ type Kind struct {
 	Plural     string
 	ShortNames []string
 	Namespaced bool
+	// ReadOnly means that only the daemon writes the objects.
+	ReadOnly bool
 	// Doc is what `explain` says of the kind.
 	Doc string
 

@@ -45,9 +45,10 @@ const (
 	ResourceCompose    ResourceType = "compose"
 	ResourceWorkload   ResourceType = "workload"
 	ResourceModel      ResourceType = "model"
+	ResourceCluster    ResourceType = "cluster"
 )
 
-var resourceTypes = []ResourceType{ResourceTiltfile, ResourceLocal, ResourceKubernetes, ResourceCompose, ResourceWorkload, ResourceModel}
+var resourceTypes = []ResourceType{ResourceTiltfile, ResourceLocal, ResourceKubernetes, ResourceCompose, ResourceWorkload, ResourceModel, ResourceCluster}
 
 // PodReadiness says what a Kubernetes resource needs of its pods to be ready.
 type PodReadiness string
@@ -62,7 +63,7 @@ const (
 // ResourceSpec names the objects that an update runs, in order: images, then the deploy, then the server.
 // A change to the spec of any of them asks for an update.
 type ResourceSpec struct {
-	// Type is tiltfile, local, kubernetes, compose, workload or model.
+	// Type is tiltfile, local, kubernetes, compose, workload, model or cluster.
 	Type ResourceType `json:"type"`
 	// Cluster names the Cluster that it deploys to, unless that is the usual one of its type.
 	Cluster string `json:"cluster,omitempty"`
@@ -85,7 +86,7 @@ type ResourceSpec struct {
 	FileWatches []string `json:"fileWatches,omitempty"`
 	// Images are the builds that the deploy needs, base images included.
 	Images []ResourceImage `json:"images,omitempty"`
-	// Deploy is a Cmd, KubernetesApply, DockerComposeService, Workload, Playground, Service or Tiltfile.
+	// Deploy is a Cmd, KubernetesApply, DockerComposeService, Workload, Playground, Service, LocalCluster or Tiltfile.
 	Deploy *ObjectRef `json:"deploy,omitempty"`
 	// LiveUpdates name the LiveUpdates that are tried when only their sources have changed.
 	LiveUpdates []string `json:"liveUpdates,omitempty"`

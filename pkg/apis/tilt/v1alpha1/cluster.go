@@ -36,6 +36,8 @@ type ClusterConnection struct {
 type KubernetesClusterConnection struct {
 	Context   string `json:"context,omitempty"`
 	Namespace string `json:"namespace,omitempty"`
+	// LocalCluster names a LocalCluster to reach in place of a context of the user's kubeconfig.
+	LocalCluster string `json:"localCluster,omitempty"`
 }
 
 // DockerClusterConnection overrides the environment's Docker engine.
