@@ -13,6 +13,7 @@ import (
 	"github.com/joust-dev/joust/internal/driver/kube"
 	"github.com/joust-dev/joust/internal/store"
 	"github.com/joust-dev/joust/pkg/apis"
+	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
 	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
 )
 
@@ -58,18 +59,48 @@ func (c *Controller) reconcile(ctx context.Context, pass *controller.Pass, clust
 		}
 		return c.env.Store.Batch(c.supplyDefault)
 	}
+	var local localAccess
+	if isLocal(cluster) {
+		var err error
+		if local, err = accessTo(pass, cluster.Spec.Connection.Kubernetes.LocalCluster); err != nil {
+			c.tasks.Stop(pass.Name)
+			c.clusters.Client(pass.Name).Disconnect(err)
+			store.SetStatus(c.env.Store, cluster, func(latest *tiltv1.Cluster) { latest.Status.Error, latest.Status.ConnectedAt = err.Error(), nil })
+			return nil
+		}
+	}
 	fingerprint := struct {
-		UID  string
-		Spec tiltv1.ClusterSpec
-	}{string(cluster.UID), cluster.Spec}
+		UID   string
+		Spec  tiltv1.ClusterSpec
+		Local localAccess
+	}{string(cluster.UID), cluster.Spec, local}
 	c.tasks.Ensure(ctx, pass.Name, fingerprint, c.env.SpanFor(cluster), func(ctx context.Context) {
 		if connection := cluster.Spec.Connection; connection != nil && connection.Docker != nil {
 			c.connectDocker(ctx, cluster)
 		} else {
-			c.keepKubernetes(ctx, cluster)
+			c.keepKubernetes(ctx, cluster, local.Kubeconfig)
 		}
 	})
 	return nil
+}
+
+func isLocal(cluster *tiltv1.Cluster) bool {
+	connection := cluster.Spec.Connection
+	return connection != nil && connection.Kubernetes != nil && connection.Kubernetes.LocalCluster != ""
+}
+
+// localAccess changes when the connection to a LocalCluster must be made anew.
+type localAccess struct{ Kubeconfig, Registry, Version string }
+
+func accessTo(r store.Reader, name string) (localAccess, error) {
+	switch local := store.Get[joustv1.LocalCluster](r, name); {
+	case local == nil:
+		return localAccess{}, fmt.Errorf("there is no LocalCluster named %q", name)
+	case !local.Status.Ready:
+		return localAccess{}, fmt.Errorf("%s is not up yet", name)
+	default:
+		return localAccess{local.Status.DirectKubeconfig, local.Status.Registry, local.Status.Version}, nil
+	}
 }
 
 // supplyDefault serves objects that need the default Cluster when no Tiltfile declares it:
@@ -103,10 +134,10 @@ func (c *Controller) report(ctx context.Context, cluster *tiltv1.Cluster, found 
 	if ctx.Err() != nil {
 		return
 	}
-	var wasDown bool
+	var wasDown, wasKnown bool
 	store.SetStatus(c.env.Store, cluster, func(latest *tiltv1.Cluster) {
 		status := &latest.Status
-		wasDown = status.Error != ""
+		wasDown, wasKnown = status.Error != "", status.Connection != nil || !isLocal(cluster)
 		if err != nil {
 			status.Error, status.ConnectedAt = err.Error(), nil
 			if found.Connection != nil {
@@ -125,7 +156,7 @@ func (c *Controller) report(ctx context.Context, cluster *tiltv1.Cluster, found 
 	switch log := c.env.SpanFor(cluster); {
 	case err != nil && !wasDown:
 		log.Warnf("%v", err)
-	case err == nil && wasDown:
+	case err == nil && wasDown && wasKnown:
 		log.Infof("The cluster %q answers again.", cluster.Name)
 	}
 }

@@ -18,6 +18,8 @@ type link struct {
 	*Controller
 	name   string
 	client *kube.Client
+	// file is the kubeconfig of a LocalCluster, which stands in for the user's.
+	file string
 	// context and namespace are fixed by the first good read of the kubeconfig,
 	// so that `kubectl config use-context` never moves a running daemon.
 	context, namespace string
@@ -27,8 +29,8 @@ type link struct {
 }
 
 // keepKubernetes probes at first, after each suspect failure, and for as long as the cluster is down.
-func (c *Controller) keepKubernetes(ctx context.Context, cluster *tiltv1.Cluster) {
-	l := &link{Controller: c, name: cluster.Name, client: c.clusters.Client(cluster.Name)}
+func (c *Controller) keepKubernetes(ctx context.Context, cluster *tiltv1.Cluster, file string) {
+	l := &link{Controller: c, name: cluster.Name, file: file, client: c.clusters.Client(cluster.Name)}
 	if connection := cluster.Spec.Connection; connection != nil && connection.Kubernetes != nil {
 		l.context, l.namespace = connection.Kubernetes.Context, connection.Kubernetes.Namespace
 	}
@@ -73,7 +75,9 @@ func (l *link) probe(ctx context.Context) (tiltv1.ClusterStatus, error) {
 	info, err := l.client.Inspect(brief)
 	if err != nil {
 		next := "Start the cluster, or choose another with --context; joust keeps trying."
-		if apierrors.IsUnauthorized(err) {
+		if l.file != "" {
+			next = "See `joust cluster status`; joust keeps trying."
+		} else if apierrors.IsUnauthorized(err) {
 			next = "Log in to the cluster again; joust reads the kubeconfig until that works."
 		}
 		return status, &usererr.Error{What: fmt.Sprintf("the Kubernetes context %q does not work", config.Context), Cause: err, Next: next}
@@ -92,8 +96,15 @@ func (l *link) probe(ctx context.Context) (tiltv1.ClusterStatus, error) {
 	return status, nil
 }
 
+func (l *link) load() (*kube.Config, error) {
+	if l.file != "" {
+		return kube.LoadConfigFile(l.file, l.namespace)
+	}
+	return kube.LoadConfig(l.context, l.namespace)
+}
+
 func (l *link) configure() (*kube.Config, error) {
-	config, err := kube.LoadConfig(l.context, l.namespace)
+	config, err := l.load()
 	if err == nil && l.onlySafe && !config.Safe() {
 		err = &usererr.Error{
 			What: fmt.Sprintf("the Kubernetes context %q appeared or changed after the Tiltfile ran, and might be production", config.Context),

@@ -38,7 +38,11 @@ const (
 	ProductRancherDesktop Product = "rancher-desktop"
 	ProductColima         Product = "colima"
 	ProductOrbStack       Product = "orbstack"
+	ProductJoust          Product = "joust"
 )
+
+// JoustPrefix starts the name of the context and cluster of each cluster that joust makes.
+const JoustPrefix = "joust-"
 
 // Config is one context of the user's kubeconfig. Without one, only Product is set.
 type Config struct {
@@ -62,6 +66,19 @@ func LoadConfig(context, namespace string) (*Config, error) {
 		return nil, &usererr.Error{What: "cannot read the kubeconfig", Cause: err, Next: "Mend that file, or point KUBECONFIG at another."}
 	}
 	raw.CurrentContext = cmp.Or(context, raw.CurrentContext)
+	return currentOf(raw, namespace)
+}
+
+// LoadConfigFile reads the kubeconfig of a cluster that joust made. A non-empty namespace overrides its own.
+func LoadConfigFile(path, namespace string) (*Config, error) {
+	raw, err := clientcmd.LoadFromFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return currentOf(raw, namespace)
+}
+
+func currentOf(raw *clientcmdapi.Config, namespace string) (*Config, error) {
 	if raw.CurrentContext == "" {
 		return &Config{Product: ProductNone}, nil
 	}
@@ -159,6 +176,8 @@ func productOf(name string, cluster *clientcmdapi.Cluster, home string) Product 
 		return home != "" && strings.HasPrefix(path, filepath.Join(home, dir)+string(filepath.Separator))
 	}
 	switch {
+	case strings.HasPrefix(name, JoustPrefix) && strings.HasPrefix(cluster.Server, "https://127.0.0.1:"):
+		return ProductJoust
 	case strings.HasSuffix(name, ".eksctl.io"):
 		return ProductEKS
 	case under(cluster.LocationOfOrigin, ".config/k3d"):
