@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/joust-dev/joust/internal/privatefile"
 	"github.com/joust-dev/joust/internal/usererr"
 	"github.com/joust-dev/joust/pkg/client"
 )
@@ -79,8 +80,5 @@ func editConfig(path string, edit func(*clientcmdapi.Config)) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
-	if err := os.WriteFile(path+".new", data, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
+	return privatefile.Write(path, data)
 }

@@ -1,14 +1,9 @@
 package apiserver
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/subtle"
 	"crypto/tls"
-	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
@@ -19,6 +14,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/joust-dev/joust/internal/certs"
 	"github.com/joust-dev/joust/internal/usererr"
 	"github.com/joust-dev/joust/pkg/client"
 )
@@ -34,7 +30,11 @@ type Server struct {
 
 // Start serves api until Close.
 func Start(api http.Handler) (*Server, error) {
-	certificate, err := newCertificate()
+	pair, err := certs.NewAuthority(certs.Holder{Subject: certs.Named("joust"), Hosts: []string{"localhost", "127.0.0.1"}, Server: true})
+	var certificate tls.Certificate
+	if err == nil {
+		certificate, err = pair.TLS()
+	}
 	if err != nil {
 		return nil, fmt.Errorf("make the API server's certificate: %w", err)
 	}
@@ -44,7 +44,7 @@ func Start(api http.Handler) (*Server, error) {
 	}
 	s := &Server{Endpoint: client.Endpoint{
 		URL:         "https://" + listener.Addr().String(),
-		Certificate: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Certificate[0]}),
+		Certificate: pair.Certificate,
 		Token:       rand.Text(),
 	}}
 	s.http = &http.Server{
@@ -75,25 +75,4 @@ func requireToken(token string, next http.Handler) http.HandlerFunc {
 		}
 		next.ServeHTTP(w, r)
 	}
-}
-
-// newCertificate makes a certificate that is its own authority. An ECDSA key takes
-// microseconds to make, where an RSA one would dominate start-up.
-func newCertificate() (tls.Certificate, error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return tls.Certificate{}, err
-	}
-	template := &x509.Certificate{
-		Subject:     pkix.Name{CommonName: "joust"},
-		DNSNames:    []string{"localhost"},
-		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
-		NotBefore:   time.Now().AddDate(0, 0, -1), // the clock may be set back
-		NotAfter:    time.Now().AddDate(2, 0, 0),
-		KeyUsage:    x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign,
-		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
-		IsCA:        true, BasicConstraintsValid: true,
-	}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, &key.PublicKey, key)
-	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, err
 }

@@ -11,6 +11,8 @@ import (
 	"strconv"
 
 	"github.com/gofrs/flock"
+
+	"github.com/joust-dev/joust/internal/privatefile"
 )
 
 const (
@@ -29,10 +31,7 @@ func Remember(stateDir string, isolated bool) error {
 		}
 		return os.Remove(path)
 	}
-	if err := os.MkdirAll(stateDir, 0o700); err != nil {
-		return err
-	}
-	return os.WriteFile(path, nil, 0o600)
+	return privatefile.Write(path, nil)
 }
 
 // Remembered reports whether the project's last start was isolated.
@@ -100,9 +99,5 @@ func writePorts(stateDir string, ports map[int]int) error {
 	if err != nil {
 		return err
 	}
-	path := filepath.Join(stateDir, portsFile)
-	if err := os.WriteFile(path+".new", data, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
+	return privatefile.Write(filepath.Join(stateDir, portsFile), data)
 }

@@ -17,6 +17,8 @@ import (
 	"google.golang.org/grpc/credentials"
 	"sigs.k8s.io/yaml"
 
+	"github.com/joust-dev/joust/internal/certs"
+	"github.com/joust-dev/joust/internal/privatefile"
 	"github.com/joust-dev/joust/pkg/cloudprovider/externalgrpc"
 )
 
@@ -27,11 +29,11 @@ const (
 
 // endpoint is what a running cluster-autoscaler relies on, so it outlasts this process.
 type endpoint struct {
-	Format    int     `json:"format"`
-	Port      int     `json:"port"`
-	Authority []byte  `json:"authority"`
-	Server    keyPair `json:"server"`
-	Client    keyPair `json:"client"`
+	Format    int        `json:"format"`
+	Port      int        `json:"port"`
+	Authority []byte     `json:"authority"`
+	Server    certs.Pair `json:"server"`
+	Client    certs.Pair `json:"client"`
 }
 
 // CloudConfig is the file that cluster-autoscaler takes as --cloud-config.
@@ -63,7 +65,7 @@ func Listen(dir string, provider Provider) (*Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	own, err := tls.X509KeyPair(e.Server.Certificate, e.Server.Key)
+	own, err := e.Server.TLS()
 	clients := x509.NewCertPool()
 	if err != nil || !clients.AppendCertsFromPEM(e.Authority) {
 		return nil, fmt.Errorf("the autoscaler's certificates are damaged: delete %s to get new ones", dir)
@@ -97,6 +99,17 @@ func (x *Listener) Serve(ctx context.Context) error {
 	return nil
 }
 
+// newEndpoint makes an authority that signs one server and one client, and whose key is then forgotten.
+func newEndpoint() (endpoint, error) {
+	authority, err := certs.NewAuthority(certs.Holder{Subject: certs.Named("joust autoscaler authority")})
+	if err != nil {
+		return endpoint{}, err
+	}
+	server, serverErr := authority.Issue(certs.Holder{Subject: certs.Named("joust"), Hosts: []string{loopback}, Server: true})
+	client, clientErr := authority.Issue(certs.Holder{Subject: certs.Named("cluster-autoscaler"), Client: true})
+	return endpoint{Format: endpointFormat, Authority: authority.Certificate, Server: server, Client: client}, errors.Join(serverErr, clientErr)
+}
+
 func loadEndpoint(path string) (e endpoint, err error) {
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -123,13 +136,10 @@ func (e endpoint) save(configPath string) error {
 	}
 	stored, storedErr := json.Marshal(e)
 	text, textErr := yaml.Marshal(config)
-	err := errors.Join(storedErr, textErr, os.MkdirAll(dir, 0o700))
+	err := errors.Join(storedErr, textErr)
 	write := func(path string, content []byte) {
 		if err == nil {
-			err = os.WriteFile(path+".new", content, 0o600)
-		}
-		if err == nil {
-			err = os.Rename(path+".new", path)
+			err = privatefile.Write(path, content)
 		}
 	}
 	write(filepath.Join(dir, "endpoint.json"), stored)

@@ -15,11 +15,12 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/joust-dev/joust/internal/driver/node/box"
+	"github.com/joust-dev/joust/internal/privatefile"
 )
 
 func (d *namespaces) start(ctx context.Context, l launch) error {
 	for name, content := range l.files {
-		if err := writeWhole(d.path(l.name, "storage", "joust", name), content); err != nil {
+		if err := privatefile.Write(d.path(l.name, "storage", "joust", name), content); err != nil {
 			return err
 		}
 	}
@@ -50,7 +51,7 @@ func (d *namespaces) start(ctx context.Context, l launch) error {
 		return fmt.Errorf("making the namespaces of %s: %w", l.name, err)
 	}
 	pid := cmd.Process.Pid
-	err = writeWhole(d.path(l.name, "process"), []byte(strconv.Itoa(pid)+" "+birth(pid)))
+	err = privatefile.Write(d.path(l.name, "process"), []byte(strconv.Itoa(pid)+" "+birth(pid)))
 	go func() { _ = cmd.Wait() }()
 	if err == nil && l.name != hubName {
 		err = d.plugIn(ctx, pid, l)

@@ -18,6 +18,7 @@ import (
 	"sync"
 
 	"github.com/joust-dev/joust/internal/driver/node/box"
+	"github.com/joust-dev/joust/internal/privatefile"
 )
 
 // recordFormat is the format version of a cluster's record.
@@ -154,7 +155,7 @@ func (s *Site) prepareRecord(ctx context.Context) (err error) {
 	next.Ports = ports
 	data, _ := json.Marshal(next)
 	if err == nil {
-		err = writeWhole(s.recordPath(), data)
+		err = privatefile.Write(s.recordPath(), data)
 	}
 	if err == nil {
 		s.mu.Lock()
@@ -175,17 +176,6 @@ func reservePort(wish int) (ln net.Listener, port int, err error) {
 		}
 	}
 	return ln, port, err
-}
-
-// writeWhole replaces a private file in one step.
-func writeWhole(path string, data []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	if err := os.WriteFile(path+".new", data, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
 }
 
 // StartNode starts a node unless it runs, on the storage that it had. It does not wait for it to join.

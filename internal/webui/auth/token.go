@@ -2,15 +2,14 @@ package auth
 
 import (
 	"crypto/rand"
-	"errors"
 	"fmt"
-	"io/fs"
 	"net"
 	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
 
+	"github.com/joust-dev/joust/internal/privatefile"
 	"github.com/joust-dev/joust/pkg/client"
 )
 
@@ -58,34 +57,15 @@ func EnsureToken(path string) (string, error) {
 	if token := readToken(path); exists && token != "" && isPrivate(info) {
 		return token, nil
 	}
-	if err := writeToken(path, exists); err != nil {
+	write := privatefile.Create // daemons that start together must agree on one token
+	if exists {
+		write = privatefile.Write
+	}
+	if err := write(path, []byte(rand.Text())); err != nil {
 		return "", fmt.Errorf("write the web token: %w", err)
 	}
 	if token := readToken(path); token != "" {
 		return token, nil
 	}
 	return "", fmt.Errorf("cannot read the web token in %s", path)
-}
-
-func writeToken(path string, replace bool) error {
-	dir := filepath.Dir(path)
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	tmp, err := os.CreateTemp(dir, ".token-*")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.Remove(tmp.Name()) }()
-	_, err = tmp.WriteString(rand.Text())
-	if err := errors.Join(err, tmp.Close()); err != nil {
-		return err
-	}
-	if !replace {
-		// A link fails if the name is taken, so daemons that start together agree on one token.
-		if err := os.Link(tmp.Name(), path); err == nil || errors.Is(err, fs.ErrExist) {
-			return nil
-		}
-	}
-	return os.Rename(tmp.Name(), path)
 }
