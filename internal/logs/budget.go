@@ -64,7 +64,7 @@ func (sh *shelf) trim() int {
 		if gap != nil {
 			lines += gap.dropped
 		}
-		gap = &chunk{first: c.last, last: c.last, time: c.time, span: c.span, level: Warn, dropped: lines}
+		gap = &chunk{first: c.last, last: c.last, time: c.time, span: c.span, level: Warn, own: true, dropped: lines}
 		sh.size -= c.size()
 	}
 	closeGap()

@@ -80,12 +80,14 @@ type Line struct {
 	Level Level     `json:"level"`
 	Text  string    `json:"text"`
 	Span  *SpanInfo `json:"span"`
+	// Own marks a line that joust wrote, and not a program that it runs.
+	Own bool `json:"own,omitempty"`
 	// Dropped marks a notice that stands for that many lines which are no longer kept.
 	Dropped int `json:"dropped,omitempty"`
 }
 
-// ownLevel returns the level that a JSON line states, else Info.
-func ownLevel(text string) Level {
+// statedLevel returns the level that a JSON line states, else Info.
+func statedLevel(text string) Level {
 	if !strings.HasSuffix(text, "}") {
 		return Info
 	}

@@ -190,3 +190,16 @@ func BenchmarkWrite(b *testing.B) {
 		_, _ = span.Write(block)
 	}
 }
+
+func TestLinesSayWhoWroteThem(t *testing.T) {
+	s, copied := New(), New()
+	span := s.Span(SpanInfo{})
+	span.Infof("Running cmd: make")
+	_, _ = span.Write([]byte("Running cmd: cc\n"))
+	lines := s.Tail(2, 0, Filter{})
+	lines[1].Time = lines[0].Time // nothing else now tells the two apart
+	copied.Import(lines)
+	if got := copied.Tail(2, 0, Filter{}); len(got) != 2 || !got[0].Own || got[1].Own {
+		t.Errorf("got %+v, want joust's line and then the program's", got)
+	}
+}

@@ -37,9 +37,9 @@ func (f *Filter) line(c *chunk, seq uint64, text string) (Line, bool) {
 	}
 	level := c.level
 	if level == "" {
-		level = ownLevel(text)
+		level = statedLevel(text)
 	}
-	return Line{Seq: seq, Time: c.time, Level: level, Text: text, Span: c.span, Dropped: c.dropped}, level.AtLeast(f.Level)
+	return Line{Seq: seq, Time: c.time, Level: level, Text: text, Span: c.span, Own: c.own, Dropped: c.dropped}, level.AtLeast(f.Level)
 }
 
 // After yields the lines after the cursor, oldest first, up to and including the line end.

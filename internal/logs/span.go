@@ -139,7 +139,7 @@ func (sp *Span) emit(level Level, text string) {
 	if prefix := sp.info.Prefix; prefix != "" {
 		text = prefix + strings.ReplaceAll(text, "\n", "\n"+prefix)
 	}
-	sp.store.add(&chunk{time: time.Now(), span: sp.info, level: level, text: text, pinned: sp.pins(text)})
+	sp.store.add(&chunk{time: time.Now(), span: sp.info, level: level, own: level != "", text: text, pinned: sp.pins(text)})
 }
 
 // pins reports whether text belongs to the first failure of an update, which a long test run must not push out.

@@ -19,6 +19,7 @@ type chunk struct {
 	level       Level  // empty for a program's output, whose lines may state their own
 	text        string // lines joined by "\n"
 	dropped     int    // above zero for a gap
+	own         bool   // written by joust
 	pinned      bool   // evicted only after all that is not
 }
 
@@ -82,13 +83,13 @@ func (s *Store) Import(lines []Line) {
 			text.WriteByte('\n')
 			text.WriteString(lines[n].Text)
 		}
-		s.add(&chunk{time: head.Time, span: head.Span, level: head.Level, text: text.String(), dropped: head.Dropped})
+		s.add(&chunk{time: head.Time, span: head.Span, level: head.Level, own: head.Own, text: text.String(), dropped: head.Dropped})
 		lines = lines[n:]
 	}
 }
 
 func continues(head, next Line) bool {
-	return next.Dropped == 0 && next.Level == head.Level && next.Time.Equal(head.Time) && *next.Span == *head.Span
+	return next.Dropped == 0 && next.Level == head.Level && next.Own == head.Own && next.Time.Equal(head.Time) && *next.Span == *head.Span
 }
 
 func (s *Store) add(c *chunk) {

@@ -157,18 +157,25 @@ func awaitsTrigger(r *view.Resource) bool {
 	return !r.Status.Disabled && !r.Status.Busy() && (r.Health == view.HealthIdle || r.Status.Pending != nil)
 }
 
+// FailureQuery selects the lines of the update, process or container that made r fail.
+func FailureQuery(r *view.Resource) view.LogQuery {
+	cause := r.Status.Failure
+	query := view.LogQuery{Resources: []string{r.Name}, Span: cause.SpanID, Pod: cause.Pod, Container: cause.Container, Level: logs.Info}
+	if cause.Stage == joustv1.StageRuntime {
+		query.Source = logs.Runtime
+	}
+	return query
+}
+
 func failureOf(ctx context.Context, daemon Daemon, r *view.Resource) (*Failure, error) {
 	cause := r.Status.Failure
 	if cause == nil {
 		return nil, nil
 	}
 	failure := &Failure{Stage: cause.Stage, Message: cause.Message, Output: []string{}}
-	query := view.LogQuery{
-		Resources: []string{r.Name}, Span: cause.SpanID, Pod: cause.Pod, Container: cause.Container, Level: logs.Info, Tail: new(failureLines),
-	}
-	if cause.Stage == joustv1.StageRuntime {
-		query.Source = logs.Runtime
-	} else if len(r.Status.History) > 0 {
+	query := FailureQuery(r)
+	query.Tail = new(failureLines)
+	if cause.Stage != joustv1.StageRuntime && len(r.Status.History) > 0 {
 		steps := r.Status.History[0].Steps
 		if i := slices.IndexFunc(steps, func(step joustv1.UpdateStep) bool { return step.Failed }); i >= 0 {
 			failure.Step = steps[i].Name

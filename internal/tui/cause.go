@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/joust-dev/joust/internal/logs"
+	"github.com/joust-dev/joust/internal/report"
 	"github.com/joust-dev/joust/internal/termtext"
 	"github.com/joust-dev/joust/internal/view"
 	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
@@ -52,19 +52,15 @@ func (u *ui) lastWords(r *view.Resource) string {
 	if words, known := u.quoted[failure]; known || failure.SpanID+failure.Pod+failure.Container == "" {
 		return words
 	}
-	scope := logs.Filter{Resources: []string{r.Name}, Span: failure.SpanID, Pod: failure.Pod, Container: failure.Container}
-	if failure.Stage == joustv1.StageRuntime {
-		scope.Source = logs.Runtime
-	} else if r.Type != joustv1.ResourceLocal {
+	if failure.Stage != joustv1.StageRuntime && r.Type != joustv1.ResourceLocal {
 		return "" // a build's or a deploy's error quotes what matters
 	}
 	const lookBack = 8
+	scope, _ := report.FailureQuery(r).Filter() // only a pattern can be refused
 	words := ""
 	for _, l := range u.log.store.Tail(lookBack, 0, scope) {
-		segments, isRecord := segmentsOf(l.Text[:min(len(l.Text), maxCause)], true)
-		// Of plain lines, only the daemon's own have a level, or announce a command.
-		text := strings.TrimSpace(termtext.Join(segments))
-		if isRecord || l.Level == logs.Info && text != "" && !strings.Contains(text, "Running cmd: ") {
+		segments, _ := segmentsOf(l.Text[:min(len(l.Text), maxCause)], true)
+		if text := strings.TrimSpace(termtext.Join(segments)); !l.Own && text != "" {
 			words = text
 		}
 	}

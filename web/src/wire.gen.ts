@@ -122,6 +122,7 @@ export interface LogRun {
   span: number;
   time: string;
   level: Level;
+  own?: boolean;
   dropped?: number;
   texts: string[];
 }

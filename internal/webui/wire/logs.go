@@ -21,6 +21,7 @@ type LogRun struct {
 	Span    int        `json:"span"`
 	Time    time.Time  `json:"time"`
 	Level   logs.Level `json:"level"`
+	Own     bool       `json:"own,omitempty"`
 	Dropped int        `json:"dropped,omitempty"`
 	Texts   []string   `json:"texts"`
 }
@@ -42,14 +43,14 @@ func Pack(lines []logs.Line) LogBatch {
 			batch.Spans = append(batch.Spans, *line.Span)
 		}
 		batch.Runs = append(batch.Runs, LogRun{
-			Seq: line.Seq, Span: span, Time: line.Time, Level: line.Level, Dropped: line.Dropped, Texts: []string{line.Text},
+			Seq: line.Seq, Span: span, Time: line.Time, Level: line.Level, Own: line.Own, Dropped: line.Dropped, Texts: []string{line.Text},
 		})
 	}
 	return batch
 }
 
 func continues(last, next logs.Line) bool {
-	return next.Seq == last.Seq+1 && next.Span == last.Span && next.Level == last.Level &&
+	return next.Seq == last.Seq+1 && next.Span == last.Span && next.Level == last.Level && next.Own == last.Own &&
 		next.Time.Equal(last.Time) && next.Dropped == 0 && last.Dropped == 0
 }
 
@@ -62,7 +63,7 @@ func (b LogBatch) Unpack() ([]logs.Line, error) {
 		}
 		for i, text := range run.Texts {
 			lines = append(lines, logs.Line{
-				Seq: run.Seq + uint64(i), Time: run.Time, Level: run.Level, Text: text, Span: &b.Spans[run.Span], Dropped: run.Dropped,
+				Seq: run.Seq + uint64(i), Time: run.Time, Level: run.Level, Text: text, Span: &b.Spans[run.Span], Own: run.Own, Dropped: run.Dropped,
 			})
 		}
 	}
