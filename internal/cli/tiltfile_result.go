@@ -15,7 +15,6 @@ import (
 
 	"github.com/joust-dev/joust/internal/controller"
 	"github.com/joust-dev/joust/internal/logs"
-	"github.com/joust-dev/joust/internal/manifest"
 	"github.com/joust-dev/joust/internal/termtext"
 	"github.com/joust-dev/joust/internal/tiltfile"
 	"github.com/joust-dev/joust/internal/tiltfile/report"
@@ -89,13 +88,13 @@ func (f *tiltfileResultFlags) run(cmd *cobra.Command, args []string) error {
 	return out.Encode(report.New(options.Tiltfile, result, secrets))
 }
 
-func (f *tiltfileResultFlags) evaluate(ctx context.Context, env *controller.Env, scratch string) (_ *tiltfile.Result, secrets []manifest.SecretValue, _ error) {
+func (f *tiltfileResultFlags) evaluate(ctx context.Context, env *controller.Env, scratch string) (_ *tiltfile.Result, secrets []logs.Secret, _ error) {
 	options := tiltfile.OptionsOf(env, env.Log())
 	options.KubeconfigDir = scratch
 	scrub := options.Secrets
-	options.Secrets = func(values []manifest.SecretValue) {
+	options.Secrets = func(values ...logs.Secret) {
 		secrets = append(secrets, values...)
-		scrub(values)
+		scrub(values...)
 	}
 	if f.timings {
 		options.Timed = func(call string, took time.Duration) {

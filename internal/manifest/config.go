@@ -4,17 +4,13 @@ import (
 	"encoding/base64"
 	"maps"
 	"slices"
+
+	"github.com/joust-dev/joust/internal/logs"
 )
 
-// SecretValue is one decoded entry of a Secret.
-type SecretValue struct {
-	Name, Key string
-	Value     []byte
-}
-
 // SecretValues lists the data and stringData entries of the Secrets among objects.
-func SecretValues(objects []*Object) []SecretValue {
-	var values []SecretValue
+func SecretValues(objects []*Object) []logs.Secret {
+	var values []logs.Secret
 	for _, o := range objects {
 		if !o.Is("", "Secret") {
 			continue
@@ -26,7 +22,7 @@ func SecretValues(objects []*Object) []SecretValue {
 				if decoded, err := base64.StdEncoding.DecodeString(string(value)); field == "data" && err == nil {
 					value = decoded
 				}
-				values = append(values, SecretValue{o.GetName(), key, value})
+				values = append(values, logs.Secret{Name: o.GetName(), Key: key, Value: string(value)})
 			}
 		}
 	}

@@ -13,7 +13,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/joust-dev/joust/internal/manifest"
+	"github.com/joust-dev/joust/internal/logs"
 	"github.com/joust-dev/joust/internal/tiltfile"
 	"github.com/joust-dev/joust/internal/tiltfile/lang"
 )
@@ -264,7 +264,7 @@ func TestSecretsAreReportedUnlessScrubbingIsOff(t *testing.T) {
 	const secret = "objects(obj('Secret', 's', stringData={'k': 'hunter2'}))\n"
 	for text, want := range map[string]int{secret + "fail('x')": 1, secret + "secret_settings(False)": 1, secret + "secret_settings(True)": 0} {
 		p, got := newProject(t, script(text)), 0
-		p.Secrets = func(values []manifest.SecretValue) { got += len(values) }
+		p.Secrets = func(values ...logs.Secret) { got += len(values) }
 		_, _ = tiltfile.Evaluate(t.Context(), p.Options)
 		if got != want {
 			t.Errorf("%s: got %d secrets, want %d", text, got, want)

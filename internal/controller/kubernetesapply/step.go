@@ -12,7 +12,6 @@ import (
 	"github.com/joust-dev/joust/internal/driver/kube"
 	"github.com/joust-dev/joust/internal/imagebuild"
 	"github.com/joust-dev/joust/internal/imageref"
-	"github.com/joust-dev/joust/internal/logs"
 	"github.com/joust-dev/joust/internal/manifest"
 	"github.com/joust-dev/joust/internal/store"
 	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
@@ -200,11 +199,7 @@ func (c *Controller) hideSecrets(objects []*manifest.Object) {
 	if settings := store.Get[joustv1.Settings](c.env.Store, joustv1.SettingsName); settings != nil && settings.Spec.DisableScrub {
 		return
 	}
-	var secrets []logs.Secret
-	for _, s := range manifest.SecretValues(objects) {
-		secrets = append(secrets, logs.Secret{Name: s.Name, Key: s.Key, Value: string(s.Value)})
-	}
-	if len(secrets) > 0 {
+	if secrets := manifest.SecretValues(objects); len(secrets) > 0 {
 		c.env.Logs.AddSecrets(secrets...)
 	}
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/joust-dev/joust/internal/driver/process"
 	"github.com/joust-dev/joust/internal/extrepo"
 	"github.com/joust-dev/joust/internal/imageref"
+	"github.com/joust-dev/joust/internal/logs"
 	"github.com/joust-dev/joust/internal/manifest"
 	"github.com/joust-dev/joust/internal/tiltfile/inputs"
 	"github.com/joust-dev/joust/internal/tiltfile/lang"
@@ -92,7 +93,7 @@ type Input struct {
 	// Files receives every path that the evaluation depends on.
 	Files *inputs.Set
 	// Secrets, if set, hears of the values to scrub from logs as soon as they are known.
-	Secrets func([]manifest.SecretValue)
+	Secrets func(...logs.Secret)
 	// Timed, if set, hears of each call of a builtin.
 	Timed  func(call string, took time.Duration)
 	Limits lang.Limits
@@ -108,7 +109,7 @@ type evaluation struct {
 	kubeconfig      func() (*kube.Config, error)
 	allowedContexts []string
 	yamlSeen        map[objectID]*manifest.Object
-	secrets         []manifest.SecretValue
+	secrets         []logs.Secret
 	// mayKeepSecrets is true once a file that could turn scrubbing off has been read.
 	mayKeepSecrets bool
 	images         map[imageref.Ref]*plan.Image

@@ -97,7 +97,7 @@ func (e *evaluation) noteTarget(name string) {
 
 func (e *evaluation) reportSecrets() {
 	if len(e.secrets) > 0 && e.Secrets != nil && !e.plan.Settings.KeepSecretsInOutput {
-		e.Secrets(e.secrets)
+		e.Secrets(e.secrets...)
 	}
 	e.secrets = nil
 }

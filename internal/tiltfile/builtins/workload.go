@@ -9,7 +9,7 @@ import (
 	"go.starlark.net/starlark"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/joust-dev/joust/internal/manifest"
+	"github.com/joust-dev/joust/internal/logs"
 	"github.com/joust-dev/joust/internal/tiltfile/lang"
 	"github.com/joust-dev/joust/internal/tiltfile/plan"
 	"github.com/joust-dev/joust/internal/workload"
@@ -193,7 +193,7 @@ func (e *evaluation) workloadYAML(a *workloadYAMLArgs) error {
 		}
 		all.Secrets = append(all.Secrets, secret)
 		for key, value := range secret.Spec.Data {
-			e.secrets = append(e.secrets, manifest.SecretValue{Name: secret.Name, Key: key, Value: []byte(value)})
+			e.secrets = append(e.secrets, logs.Secret{Name: secret.Name, Key: key, Value: string(value)})
 		}
 	}
 	for _, w := range loader.Workloads {

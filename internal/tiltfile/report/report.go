@@ -8,7 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/joust-dev/joust/internal/manifest"
+	"github.com/joust-dev/joust/internal/logs"
 	"github.com/joust-dev/joust/internal/tiltfile"
 	"github.com/joust-dev/joust/pkg/apis"
 	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
@@ -51,7 +51,7 @@ type pruneSettings struct {
 }
 
 // New describes the result of evaluating the Tiltfile at path.
-func New(path string, result *tiltfile.Result, secrets []manifest.SecretValue) *Report {
+func New(path string, result *tiltfile.Result, secrets []logs.Secret) *Report {
 	s := &result.Settings
 	r := &Report{
 		ConfigFiles: result.Files.Paths(), FeatureFlags: s.Features, DefaultRegistry: s.DefaultRegistry,
