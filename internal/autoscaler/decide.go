@@ -1,7 +1,8 @@
-// Package autoscaler decides how the node groups of a cloudprovider.Provider should grow and shrink.
+// Package autoscaler grows and shrinks the node groups of a cloudprovider.Provider. Serve is its entry point.
 //
-// Decide is a pure function. Its caller carries out the actions, and calls it again after
-// each change of the World and at the time that the last Decision names.
+// The built-in autoscaler is Decide, a pure function, and a runner that carries out the actions and calls
+// it again after each change of the World and at the time that the last Decision names.
+// An external one is served over gRPC. Both tell a journal what they do.
 package autoscaler
 
 import (
@@ -31,9 +32,11 @@ type World struct {
 // Verb is a kind of Action.
 type Verb string
 
-// The verbs. Grow and Remove are the Provider's. Cordon must also set AnnotationDraining to "true", and Uncordon remove it.
+// The verbs. Grow, Cancel and Remove are the Provider's, and only an external autoscaler cancels.
+// Cordon must also set AnnotationDraining to "true", and Uncordon remove it.
 const (
 	Grow     Verb = "grow"
+	Cancel   Verb = "cancel"
 	Cordon   Verb = "cordon"
 	Evict    Verb = "evict"
 	Uncordon Verb = "uncordon"
@@ -55,6 +58,8 @@ type Note struct {
 	Pod    *corev1.Pod
 	Node   string
 	Reason string
+	// Passing is set if it only has to wait.
+	Passing bool
 }
 
 // Decision is the answer to one World.
@@ -73,6 +78,7 @@ type Memory struct {
 	rests     map[string]rest      // by group
 	idleSince map[string]time.Time // by node
 	spared    map[string]time.Time // by node: until when, after a drain that was refused
+	released  map[string]time.Time // by node: when it was uncordoned, until the World shows that
 	drain     drain
 }
 
@@ -93,7 +99,10 @@ func Decide(w World, before Memory) Decision {
 	w.Groups = sorted(w.Groups, func(g cloudprovider.Group) string { return g.ID })
 	w.Nodes, w.Pods = sorted(w.Nodes, (*corev1.Node).GetName), sorted(w.Pods, podName)
 	d := &decider{World: w, before: before, podsOn: map[string][]*corev1.Pod{}, nodes: map[string]*corev1.Node{}}
-	d.Memory = Memory{waiting: map[types.UID]waiting{}, rests: map[string]rest{}, idleSince: map[string]time.Time{}, spared: map[string]time.Time{}}
+	d.Memory = Memory{
+		waiting: map[types.UID]waiting{}, rests: map[string]rest{},
+		idleSince: map[string]time.Time{}, spared: map[string]time.Time{}, released: map[string]time.Time{},
+	}
 	d.survey()
 	d.clearFailures()
 	d.scaleUp()
@@ -130,22 +139,32 @@ func (d *decider) survey() {
 			d.podsOn[p.Spec.NodeName] = append(d.podsOn[p.Spec.NodeName], p)
 		}
 	}
-	leaving := map[string]bool{}
+	states := map[string]cloudprovider.State{}
 	for _, g := range d.Groups {
 		for _, in := range g.Instances {
-			leaving[in.Name] = in.State == cloudprovider.Deleting
+			states[in.Name] = in.State
 		}
 	}
+	// A node that is Ready but has not joined may lack labels that it is about to get.
+	serves := func(node *corev1.Node) bool {
+		return node != nil && isReady(node) && states[node.Name] != cloudprovider.Creating && states[node.Name] != cloudprovider.Deleting
+	}
 	for _, node := range d.Nodes {
-		if d.nodes[node.Name] = node; isReady(node) && !node.Spec.Unschedulable && !leaving[node.Name] {
+		if d.nodes[node.Name] = node; serves(node) && !node.Spec.Unschedulable {
 			d.hosts = append(d.hosts, newHost(node, d.podsOn[node.Name]))
 		}
 	}
 	for _, g := range d.Groups {
 		for _, in := range g.Instances {
-			if node := d.nodes[in.Name]; g.Template != nil && in.State != cloudprovider.Deleting && in.Error == nil && (node == nil || !isReady(node)) {
-				d.hosts = append(d.hosts, d.blank(&g))
+			if g.Template == nil || in.State == cloudprovider.Deleting || in.Error != nil || serves(d.nodes[in.Name]) {
+				continue
 			}
+			h := d.blank(&g)
+			h.awaited = in.Name
+			for _, p := range d.movable(in.Name) {
+				h.add(newGuest(p))
+			}
+			d.hosts = append(d.hosts, h)
 		}
 	}
 }
@@ -153,7 +172,6 @@ func (d *decider) survey() {
 // blank is a node of g that does not exist yet, with the pods that DaemonSets will put on it.
 func (d *decider) blank(g *cloudprovider.Group) *host {
 	h := newHost(g.Template, nil)
-	h.coming = true
 	for _, set := range d.DaemonSets {
 		p := newGuest(&corev1.Pod{ObjectMeta: set.Spec.Template.ObjectMeta, Spec: set.Spec.Template.Spec})
 		if p.Namespace = set.Namespace; h.excludes(p) == "" {

@@ -28,6 +28,7 @@ const (
 type drain struct {
 	node           string
 	since, evicted time.Time
+	emptied        bool
 }
 
 func (d *decider) scaleDown() {
@@ -46,8 +47,11 @@ func (d *decider) scaleDown() {
 				if !d.reached(d.before.spared[in.Name]) {
 					d.Memory.spared[in.Name] = d.before.spared[in.Name]
 				}
-				a.Verb = Uncordon
-				d.act(a, "Keeping %s: its drain was cut short.", in.Name)
+				if at := d.before.released[in.Name]; d.reached(at.Add(retryAfter)) {
+					d.release(a, "its drain was cut short")
+				} else {
+					d.Memory.released[in.Name] = at
+				}
 			case d.hasIdled(&g, node):
 				due = append(due, a)
 			}
@@ -61,7 +65,11 @@ func (d *decider) scaleDown() {
 	})
 	a.Verb, d.Memory.drain = Cordon, drain{node: a.Instance.Name, since: d.Now}
 	d.reached(d.Now.Add(drainFor))
-	d.act(a, "Draining %s: it has been idle for %s, and its pods fit elsewhere.", a.Instance.Name, d.Now.Sub(d.Memory.idleSince[a.Instance.Name]).Round(time.Second))
+	pods := "its pods fit elsewhere"
+	if len(d.movable(a.Instance.Name)) == 0 {
+		pods = "has no pods to move"
+	}
+	d.act(a, "Draining %s: it has been idle for %s, and %s.", a.Instance.Name, d.Now.Sub(d.Memory.idleSince[a.Instance.Name]).Round(time.Second), pods)
 }
 
 // movable returns the pods that would have to leave a node.
@@ -101,7 +109,11 @@ func (d *decider) hasIdled(g *cloudprovider.Group, node *corev1.Node) bool {
 	}
 	since := cmp.Or(d.before.idleSince[node.Name], d.Now)
 	d.Memory.idleSince[node.Name] = since
-	return d.reached(since.Add(idleFor))
+	if d.reached(since.Add(idleFor)) {
+		return true
+	}
+	d.Notes = append(d.Notes, Note{Node: node.Name, Reason: fmt.Sprintf("it has been idle for less than %s", idleFor), Passing: true})
+	return false
 }
 
 // pinned says why a node must never go, or returns "".
@@ -148,7 +160,7 @@ func (d *decider) budgeted(node *corev1.Node) string {
 func (d *decider) stranded(load *host) string {
 	var others []*host
 	for _, h := range d.hosts {
-		if h.node != load.node && !h.coming {
+		if h.node != load.node && h.awaited == "" {
 			others = append(others, h.clone())
 		}
 	}
@@ -168,6 +180,7 @@ func (d *decider) continueDrain(g *cloudprovider.Group, node *corev1.Node, a Act
 	case why != "":
 	// The cordon has to be seen first, or a pod that is being bound might be missed.
 	case node.Spec.Unschedulable && len(pods) == 0:
+		progress.emptied = true
 		a.Verb, d.Memory.drain = Remove, progress
 		d.act(a, "Removing %s, which is empty. The pool %s goes from %d to %d.", node.Name, g.ID, g.Target, g.Target-1)
 		return
@@ -182,6 +195,10 @@ func (d *decider) continueDrain(g *cloudprovider.Group, node *corev1.Node, a Act
 		d.Memory.drain = progress
 		return
 	}
-	a.Verb = Uncordon
-	d.act(a, "Keeping %s: %s.", node.Name, why)
+	d.release(a, why)
+}
+
+func (d *decider) release(a Action, why string) {
+	a.Verb, d.Memory.released[a.Instance.Name] = Uncordon, d.Now
+	d.act(a, "Keeping %s: %s.", a.Instance.Name, why)
 }

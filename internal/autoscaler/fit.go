@@ -31,8 +31,8 @@ type host struct {
 	node   *corev1.Node
 	guests []guest
 	used   map[corev1.ResourceName]int64 // in thousandths
-	// coming is set if node is a template.
-	coming bool
+	// awaited names a node that is on its way, for which node is the template.
+	awaited string
 }
 
 func newHost(node *corev1.Node, pods []*corev1.Pod) *host {
@@ -51,7 +51,7 @@ func (h *host) add(p guest) {
 }
 
 func (h *host) clone() *host {
-	return &host{node: h.node, guests: slices.Clone(h.guests), used: maps.Clone(h.used), coming: h.coming}
+	return &host{node: h.node, guests: slices.Clone(h.guests), used: maps.Clone(h.used), awaited: h.awaited}
 }
 
 // share is the part of a resource that is requested.

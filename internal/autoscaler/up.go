@@ -49,13 +49,14 @@ func (d *decider) clearFailures() {
 			}
 			if failed = append(failed, in.ID); !slices.Contains(r.failed, in.ID) && !d.Now.Before(r.until) {
 				r.length = min(max(2*r.length, firstRest), longRest)
-				r.until, r.cause = d.Now.Add(r.length), in.Error.Message
+				r.until, r.cause = d.Now.Add(r.length), clause(in.Error.Message)
 			}
 			if target--; target >= g.Min {
-				d.act(Action{Verb: Remove, Group: g.ID, Instance: in}, "Removing %s, which could not start: %s. The pool %s rests for %s.", in.Name, in.Error.Message, g.ID, r.length)
+				d.act(Action{Verb: Remove, Group: g.ID, Instance: in}, "Removing %s, which could not start: %s. The pool %s rests for %s.", in.Name, clause(in.Error.Message), g.ID, r.length)
 			}
 		}
-		if joined > r.joined && failed == nil {
+		// A node that joins during the rest was asked for before the failure, and proves nothing.
+		if joined > r.joined && failed == nil && !d.Now.Before(r.until) {
 			r.length = 0
 		}
 		r.failed, r.joined = failed, joined
@@ -96,8 +97,9 @@ func (d *decider) homeless() (pods []guest) {
 			case h == nil:
 				pods, w.roomSince = append(pods, p), time.Time{}
 				due = d.reached(w.since.Add(gatherFor)) || due
-			case h.coming:
+			case h.awaited != "":
 				w.roomSince = time.Time{}
+				d.Notes = append(d.Notes, Note{Pod: p.Pod, Reason: "it waits for " + h.awaited + ", which is starting", Passing: true})
 			case w.roomSince.IsZero():
 				w.roomSince = d.Now
 			}
@@ -107,7 +109,7 @@ func (d *decider) homeless() (pods []guest) {
 			d.Next = d.Now // The room that it held in this decision is free.
 		}
 		if !d.reached(w.givenUpUntil) {
-			d.Notes = append(d.Notes, Note{Pod: p.Pod, Reason: "a node had room for it, so more nodes would not help; the scheduler says: " + unschedulable(p.Pod).Message})
+			d.Notes = append(d.Notes, Note{Pod: p.Pod, Reason: "a node had room for it, so more nodes would not help; the scheduler says: " + clause(unschedulable(p.Pod).Message)})
 		}
 		d.Memory.waiting[p.UID] = w
 	}
@@ -206,4 +208,10 @@ func listed(pods []*corev1.Pod) string {
 		return podName(pods[0])
 	}
 	return fmt.Sprintf("%s and %d more", podName(pods[0]), len(pods)-1)
+}
+
+// clause makes another program's message part of a sentence.
+func clause(message string) string {
+	first, _, _ := strings.Cut(strings.TrimSpace(message), "\n")
+	return strings.TrimRight(first, ".: ")
 }
