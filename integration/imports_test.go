@@ -21,7 +21,7 @@ var layers = [][]string{
 	{"internal/view", "internal/controller", "internal/imagebuild", "internal/tiltfile"},
 	{"*"},
 	{"pkg"},
-	{"internal/certs", "internal/privatefile"},
+	{"internal/certs", "internal/driver/freeport", "internal/privatefile"},
 }
 
 // tooCostly are libraries that would slow the start of every command.

@@ -14,10 +14,13 @@ import (
 	"strconv"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/status"
 	"sigs.k8s.io/yaml"
 
 	"github.com/joust-dev/joust/internal/certs"
+	"github.com/joust-dev/joust/internal/driver/freeport"
 	"github.com/joust-dev/joust/internal/privatefile"
 	"github.com/joust-dev/joust/pkg/cloudprovider/externalgrpc"
 )
@@ -70,24 +73,46 @@ func Listen(dir string, provider Provider) (*Listener, error) {
 	if err != nil || !clients.AppendCertsFromPEM(e.Authority) {
 		return nil, fmt.Errorf("the autoscaler's certificates are damaged: delete %s to get new ones", dir)
 	}
-	listener, err := net.Listen("tcp", net.JoinHostPort(loopback, strconv.Itoa(e.Port)))
-	moved := err != nil && e.Port != 0
-	if moved {
-		listener, err = net.Listen("tcp", loopback+":0")
-	}
+	listener, err := listenOn(e.Port)
 	if err != nil {
 		return nil, err
 	}
-	e.Port = listener.Addr().(*net.TCPAddr).Port
-	x := &Listener{ConfigPath: filepath.Join(dir, "cloud-config.yaml"), Moved: moved, listener: listener}
+	port := listener.Addr().(*net.TCPAddr).Port
+	x := &Listener{ConfigPath: filepath.Join(dir, "cloud-config.yaml"), Moved: e.Port != 0 && e.Port != port, listener: listener}
+	e.Port = port
 	if err := e.save(x.ConfigPath); err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
-	x.server = grpc.NewServer(grpc.Creds(credentials.NewTLS(&tls.Config{
+	x.server = grpc.NewServer(grpc.UnaryInterceptor(containPanic), grpc.Creds(credentials.NewTLS(&tls.Config{
 		Certificates: []tls.Certificate{own}, ClientCAs: clients, ClientAuth: tls.RequireAndVerifyClientCert, MinVersion: tls.VersionTLS12,
 	})))
 	externalgrpc.RegisterCloudProviderServer(x.server, NewServer(provider))
 	return x, nil
+}
+
+// listenOn opens the remembered port, or else one that the kernel will not give to a connection while it is closed.
+func listenOn(remembered int) (net.Listener, error) {
+	if remembered != 0 {
+		if listener, err := net.Listen("tcp", net.JoinHostPort(loopback, strconv.Itoa(remembered))); err == nil {
+			return listener, nil
+		}
+	}
+	claim, err := freeport.Take()
+	if err != nil {
+		return nil, err
+	}
+	defer claim.Release()
+	return net.Listen("tcp", net.JoinHostPort(loopback, strconv.Itoa(claim.Port)))
+}
+
+// containPanic fails the call and not the program.
+func containPanic(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (reply any, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = status.Errorf(codes.Internal, "the provider panicked: %v", cause)
+		}
+	}()
+	return handle(ctx, req)
 }
 
 // Serve answers until ctx ends, and closes the port.

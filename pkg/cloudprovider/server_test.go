@@ -180,6 +180,13 @@ func TestBadRequestsChangeNothing(t *testing.T) {
 	equal(t, must(l.Groups(ctx)), before)
 }
 
+func TestAPanicFailsOneCall(t *testing.T) {
+	config, _ := serve(t, t.TempDir(), priced{})
+	c := dial(t, config.Address, secured(config))
+	equal(t, codeOf(c.NodeGroups(t.Context(), &pb.NodeGroupsRequest{})), codes.Internal)
+	equal(t, codeOf(c.Refresh(t.Context(), &pb.RefreshRequest{})), codes.OK)
+}
+
 // The old fields go through Kubernetes' own encoders, as they do in an old client.
 func TestBothSchemas(t *testing.T) {
 	c, _ := connect(t)
