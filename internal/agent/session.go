@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/joust-dev/joust/internal/agent/protocol"
+	"github.com/joust-dev/joust/internal/panics"
 )
 
 const (
@@ -40,10 +41,13 @@ func launch(ctx context.Context, c Container, args ...string) (*Session, error) 
 	var complaint lastText
 	exited := make(chan error, 1)
 	go func() {
-		code, err := c.Exec(s.ctx, args, stdin, stdout, &complaint)
-		if err == nil {
-			err = &exitError{code}
-		}
+		err := panics.Catch(func() error {
+			code, err := c.Exec(s.ctx, args, stdin, stdout, &complaint)
+			if err != nil {
+				return err
+			}
+			return &exitError{code}
+		})
 		exited <- err
 		_ = stdout.CloseWithError(err)
 	}()
@@ -87,6 +91,7 @@ func cannotExec(err error) bool {
 }
 
 func (s *Session) receive(replies io.Reader) {
+	defer panics.Report(s.end)
 	for {
 		frame, err := protocol.Read(replies)
 		if err != nil {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/joust-dev/joust/internal/agent/protocol"
+	"github.com/joust-dev/joust/internal/panics"
 )
 
 // File asks that a place in the container be made like a local one, which may have been deleted.
@@ -48,7 +49,7 @@ func (s *Session) Apply(ctx context.Context, u Update) error {
 	sent := make(chan struct{})
 	go func() {
 		defer close(sent)
-		if err := s.send(u); err != nil {
+		if err := panics.Catch(func() error { return s.send(u) }); err != nil {
 			s.end(err)
 		}
 	}()

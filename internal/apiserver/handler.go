@@ -29,7 +29,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/joust-dev/joust/internal/apischema"
-	"github.com/joust-dev/joust/internal/controller"
+	"github.com/joust-dev/joust/internal/panics"
 	"github.com/joust-dev/joust/internal/store"
 	"github.com/joust-dev/joust/pkg/apis"
 )
@@ -45,7 +45,7 @@ const (
 func NewHandler(s *store.Store) http.Handler {
 	routes := sync.OnceValue(func() *router { return newRouter(s) })
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if err := controller.Guard(func() error { routes().ServeHTTP(w, r); return nil }); err != nil {
+		if err := panics.Catch(func() error { routes().ServeHTTP(w, r); return nil }); err != nil {
 			writeError(w, apierrors.NewInternalError(err))
 		}
 	})

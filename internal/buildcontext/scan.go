@@ -20,6 +20,8 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/joust-dev/joust/internal/panics"
 )
 
 // File is a regular file, a folder or a symbolic link.
@@ -142,7 +144,7 @@ func hashChanged(ctx context.Context, files, known Files) error {
 		case old != nil && old.Hash != 0 && !old.Recent && old.sameStat(file):
 			file.Hash = old.Hash
 		default:
-			group.Go(file.hash)
+			group.Go(func() error { return panics.Catch(file.hash) })
 		}
 	}
 	return errors.Join(group.Wait(), ctx.Err())

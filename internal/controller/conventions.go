@@ -34,6 +34,9 @@ func (e *Env) SpanFor(obj apis.Object) *logs.Span {
 // Log returns a writer of lines that belong to no resource.
 func (e *Env) Log() *logs.Span { return e.Logs.Span(logs.SpanInfo{ID: "daemon"}) }
 
+// LogTo returns a function that logs an error, as panics.Report wants one.
+func LogTo(log *logs.Span) func(error) { return func(err error) { log.Errorf("%v", err) } }
+
 // NamespaceIn is namespace or, if that is empty, the cluster's own. It is empty until that is known.
 func NamespaceIn(r store.Reader, cluster, namespace string) string {
 	if namespace != "" {

@@ -2,13 +2,12 @@ package controller
 
 import (
 	"context"
-	"fmt"
-	"runtime/debug"
 	"sync"
 	"time"
 
 	"k8s.io/client-go/util/workqueue"
 
+	"github.com/joust-dev/joust/internal/panics"
 	"github.com/joust-dev/joust/internal/store"
 	"github.com/joust-dev/joust/pkg/apis"
 )
@@ -84,7 +83,7 @@ func (l *Loop) pass(ctx context.Context, name string) {
 	reader, end := l.reads.Begin(name)
 	defer end()
 	pass := &Pass{Reader: reader, Name: name, loop: l}
-	err := Guard(func() error { return l.reconcile(ctx, pass) })
+	err := panics.Catch(func() error { return l.reconcile(ctx, pass) })
 	if err == nil || ctx.Err() != nil {
 		l.backoff.Forget(name)
 		return
@@ -131,14 +130,4 @@ func (p *Pass) After(d time.Duration) {
 	}
 	p.next = at
 	l.timers[p.Name] = time.AfterFunc(d, func() { l.Wake(p.Name) })
-}
-
-// Guard turns a panic in f into an error, so that a bug fails one object and not the daemon.
-func Guard(f func() error) (err error) {
-	defer func() {
-		if r := recover(); r != nil {
-			err = fmt.Errorf("internal error, please report it: %v\n%s", r, debug.Stack())
-		}
-	}()
-	return f()
 }

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/joust-dev/joust/internal/logs"
+	"github.com/joust-dev/joust/internal/panics"
 	"github.com/joust-dev/joust/pkg/apis"
 )
 
@@ -50,7 +51,7 @@ func (t *Tasks) Ensure(ctx context.Context, name string, fingerprint any, log *l
 		if ctx.Err() != nil {
 			return
 		}
-		if err := Guard(func() error { run(ctx); return nil }); err != nil {
+		if err := panics.Catch(func() error { run(ctx); return nil }); err != nil {
 			log.Errorf("%s: %v", name, err)
 		}
 	})

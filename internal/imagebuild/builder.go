@@ -17,6 +17,7 @@ import (
 	"github.com/joust-dev/joust/internal/controller"
 	"github.com/joust-dev/joust/internal/driver/docker"
 	"github.com/joust-dev/joust/internal/imageref"
+	"github.com/joust-dev/joust/internal/panics"
 	"github.com/joust-dev/joust/internal/store"
 	"github.com/joust-dev/joust/pkg/apis"
 	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
@@ -220,7 +221,10 @@ func (b *Builder) update(ctx context.Context, job *Job, recipe Recipe, img *imag
 		return controller.Outcome{}, err
 	}
 	// Whether the files held still during the build is found out while the image travels.
-	rescan := sync.OnceValues(func() (buildcontext.Files, error) { return recipe.Sources.Scan(ctx, files) })
+	rescan := sync.OnceValues(func() (after buildcontext.Files, err error) {
+		defer panics.Report(func(failure error) { err = failure })
+		return recipe.Sources.Scan(ctx, files)
+	})
 	go func() { _, _ = rescan() }()
 	img.made, img.deliveredTo = true, ""
 	img.last = &record{Product: product, Started: started}

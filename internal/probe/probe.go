@@ -5,8 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"time"
+
+	"github.com/joust-dev/joust/internal/panics"
 )
 
 // Check makes one attempt and returns nil if it passed.
@@ -28,11 +29,7 @@ const firstEagerPause = 10 * time.Millisecond
 
 // Once runs check with a time limit, one second if zero. A panic in check fails the attempt.
 func Once(ctx context.Context, check Check, timeout time.Duration) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("internal error, please report it: %v\n%s", cause, debug.Stack())
-		}
-	}()
+	defer panics.Report(func(failure error) { err = failure })
 	timeout = orDefault(timeout, time.Second)
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()

@@ -11,6 +11,7 @@ import (
 	"github.com/joust-dev/joust/internal/controller"
 	"github.com/joust-dev/joust/internal/driver/process"
 	"github.com/joust-dev/joust/internal/logs"
+	"github.com/joust-dev/joust/internal/panics"
 	"github.com/joust-dev/joust/internal/probe"
 	"github.com/joust-dev/joust/internal/store"
 	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
@@ -110,6 +111,7 @@ func (r *run) startProbing(ctx context.Context, env []string) (stop func()) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
+		defer panics.Report(r.reportProbe)
 		spec := probeSpec(r.env.Runner, r.obj.Spec.ReadinessProbe, env)
 		spec.Undecided = r.reportProbe // a server that is still starting deserves no warning
 		probe.Run(ctx, spec, func(failure error) {

@@ -14,6 +14,7 @@ import (
 	"github.com/joust-dev/joust/internal/driver/docker"
 	"github.com/joust-dev/joust/internal/imagebuild"
 	"github.com/joust-dev/joust/internal/logs"
+	"github.com/joust-dev/joust/internal/panics"
 	"github.com/joust-dev/joust/internal/store"
 	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
 )
@@ -89,6 +90,7 @@ func (c *Controller) stream(ctx context.Context, obj *tiltv1.DockerComposeLogStr
 
 // read copies what is new each time that it is woken, until wake is closed.
 func (c *Controller) read(ctx context.Context, obj *tiltv1.DockerComposeLogStream, engine *docker.Client, container docker.Container, wake <-chan struct{}) {
+	defer panics.Report(func(err error) { c.report(obj, err) })
 	info := logs.SpanInfo{
 		ID: controller.SpanID(obj) + ":" + container.ID[:min(12, len(container.ID))], Resource: controller.ResourceOf(obj),
 		Pod: container.Name, Container: container.Name,

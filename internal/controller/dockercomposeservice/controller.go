@@ -12,6 +12,7 @@ import (
 	"github.com/joust-dev/joust/internal/driver/compose"
 	"github.com/joust-dev/joust/internal/driver/docker"
 	"github.com/joust-dev/joust/internal/imagebuild"
+	"github.com/joust-dev/joust/internal/panics"
 	"github.com/joust-dev/joust/internal/store"
 	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
 )
@@ -124,6 +125,7 @@ func (c *Controller) reconcile(ctx context.Context, pass *controller.Pass, obj *
 // remove takes away a service's containers, unless an object wants them by the time it may.
 // It asks the engine and not Compose, whose files may no longer have the service.
 func (c *Controller) remove(ctx context.Context, id identity) {
+	defer panics.Report(controller.LogTo(c.env.Log()))
 	s := c.service(id)
 	attempt := func() error {
 		if slices.ContainsFunc(store.List[tiltv1.DockerComposeService](c.env.Store), func(o *tiltv1.DockerComposeService) bool {

@@ -14,6 +14,7 @@ import (
 	"github.com/joust-dev/joust/internal/controller"
 	"github.com/joust-dev/joust/internal/driver/watch"
 	"github.com/joust-dev/joust/internal/ignore"
+	"github.com/joust-dev/joust/internal/panics"
 	"github.com/joust-dev/joust/internal/store"
 	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
 )
@@ -43,7 +44,7 @@ func New(env *controller.Env, poll bool) *Controller {
 func (c *Controller) Run(ctx context.Context) {
 	var parts sync.WaitGroup
 	parts.Go(func() {
-		if err := controller.Guard(func() error { c.watcher.Run(ctx); return nil }); err != nil {
+		if err := panics.Catch(func() error { c.watcher.Run(ctx); return nil }); err != nil {
 			c.env.Log().Errorf("Saves are no longer seen; trigger updates by hand, or start joust again. The cause is an %v", err)
 		}
 	})

@@ -14,10 +14,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 
-	"github.com/joust-dev/joust/internal/controller"
 	"github.com/joust-dev/joust/internal/driver/modelcache"
 	"github.com/joust-dev/joust/internal/inference"
 	"github.com/joust-dev/joust/internal/logs"
+	"github.com/joust-dev/joust/internal/panics"
 	"github.com/joust-dev/joust/internal/store"
 	"github.com/joust-dev/joust/pkg/apis"
 	llmazv1 "github.com/joust-dev/joust/pkg/apis/llmaz/v1alpha1"
@@ -171,7 +171,7 @@ func (c *Controller) startFetch(name string, source modelcache.Source, refresh b
 		release, err := cache.Hold(ctx, source)
 		if err == nil {
 			defer release()
-			err = controller.Guard(func() (err error) {
+			err = panics.Catch(func() (err error) {
 				model, err = cache.Fetch(ctx, source, options)
 				return err
 			})

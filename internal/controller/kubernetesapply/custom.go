@@ -20,6 +20,7 @@ import (
 	"github.com/joust-dev/joust/internal/imagebuild"
 	"github.com/joust-dev/joust/internal/logs"
 	"github.com/joust-dev/joust/internal/manifest"
+	"github.com/joust-dev/joust/internal/panics"
 	"github.com/joust-dev/joust/internal/store"
 	"github.com/joust-dev/joust/internal/usererr"
 	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
@@ -151,6 +152,7 @@ func (r *run) stillDeployed(ctx context.Context, inputs string) []*manifest.Obje
 	group.SetLimit(10)
 	for i, ref := range record.Objects {
 		group.Go(func() (err error) {
+			defer panics.Report(func(failure error) { err = failure })
 			objects[i], err = r.client.Get(ctx, ref)
 			if o := objects[i]; o == nil || o.GetDeletionTimestamp() != nil || kube.Revision(o) != record.Revisions[i] {
 				return cmp.Or(err, errors.New("changed"))

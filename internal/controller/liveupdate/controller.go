@@ -17,6 +17,7 @@ import (
 	"github.com/joust-dev/joust/internal/controller"
 	"github.com/joust-dev/joust/internal/driver/docker"
 	"github.com/joust-dev/joust/internal/driver/kube"
+	"github.com/joust-dev/joust/internal/panics"
 	"github.com/joust-dev/joust/internal/store"
 	"github.com/joust-dev/joust/pkg/apis"
 	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
@@ -179,7 +180,7 @@ func (u *unit) save(ctx context.Context, step controller.Step, update *tiltv1.Li
 	var group errgroup.Group
 	for i, c := range running {
 		group.Go(func() error {
-			failures[i] = controller.Guard(func() error { return u.flush(ctx, update, c, step.Log, len(running) > 1) })
+			failures[i] = panics.Catch(func() error { return u.flush(ctx, update, c, step.Log, len(running) > 1) })
 			return nil
 		})
 	}

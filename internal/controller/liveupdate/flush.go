@@ -13,6 +13,7 @@ import (
 	"github.com/joust-dev/joust/internal/controller"
 	"github.com/joust-dev/joust/internal/driver/process"
 	"github.com/joust-dev/joust/internal/logs"
+	"github.com/joust-dev/joust/internal/panics"
 	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
 )
 
@@ -35,7 +36,7 @@ func (u *unit) catchUp(pass *controller.Pass, update *tiltv1.LiveUpdate) {
 			c.busy = true
 			u.background.Go(func() {
 				log := u.env.Logs.Span(logs.SpanInfo{ID: controller.SpanID(update), Resource: controller.ResourceOf(update), Source: logs.Build})
-				err := controller.Guard(func() error { return u.flush(c.ctx, update, c, log, true) })
+				err := panics.Catch(func() error { return u.flush(c.ctx, update, c, log, true) })
 				u.mu.Lock()
 				defer u.mu.Unlock()
 				defer u.loop.Wake(u.name)
@@ -60,7 +61,7 @@ func (c *container) warm() {
 	}
 	select {
 	case c.turn <- struct{}{}:
-		_ = c.connect(c.ctx) // a save will try again, and say what is wrong
+		_ = panics.Catch(func() error { return c.connect(c.ctx) }) // a save will try again, and say what is wrong
 		<-c.turn
 	default:
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/joust-dev/joust/internal/controller"
 	"github.com/joust-dev/joust/internal/driver/kube"
 	"github.com/joust-dev/joust/internal/logs"
+	"github.com/joust-dev/joust/internal/panics"
 	"github.com/joust-dev/joust/internal/store"
 	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
 )
@@ -101,9 +102,8 @@ func (s *podStream) run(ctx context.Context) {
 		})
 		for _, f := range added {
 			followers.Go(func() {
-				if err := controller.Guard(func() error { f.run(ctx); return nil }); err != nil {
-					f.log.Errorf("%v", err)
-				}
+				defer panics.Report(controller.LogTo(f.log))
+				f.run(ctx)
 			})
 		}
 		select {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/joust-dev/joust/internal/driver/kube"
 	"github.com/joust-dev/joust/internal/logs"
+	"github.com/joust-dev/joust/internal/panics"
 	"github.com/joust-dev/joust/internal/usererr"
 	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
 )
@@ -124,7 +125,7 @@ func (p *port) accept(l net.Listener) {
 			continue
 		}
 		go func() {
-			if err := p.carry(conn.(*net.TCPConn)); err == nil {
+			if err := panics.Catch(func() error { return p.carry(conn.(*net.TCPConn)) }); err == nil {
 				p.complained.Store(false)
 			} else if p.ctx.Err() == nil && !p.complained.Swap(true) {
 				p.log.Warnf("A connection to %s failed: %s", l.Addr(), explain(err, p.remote.Load().port))

@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/joust-dev/joust/internal/controller"
+	"github.com/joust-dev/joust/internal/panics"
 	"github.com/joust-dev/joust/internal/schedule"
 	"github.com/joust-dev/joust/internal/store"
 	"github.com/joust-dev/joust/pkg/apis"
@@ -107,7 +108,7 @@ func (c *Controller) Run(ctx context.Context) {
 		case <-c.inbox.wake:
 		}
 		m := c.inbox.take()
-		if err := controller.Guard(func() error { c.pass(m); return nil }); err != nil {
+		if err := panics.Catch(func() error { c.pass(m); return nil }); err != nil {
 			c.env.Log().Errorf("Scheduling: %v", err)
 		}
 		for _, reply := range m.replies {

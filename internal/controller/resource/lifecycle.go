@@ -1,6 +1,7 @@
 package resource
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/joust-dev/joust/internal/controller"
 	"github.com/joust-dev/joust/internal/logs"
+	"github.com/joust-dev/joust/internal/panics"
 	"github.com/joust-dev/joust/internal/store"
 	"github.com/joust-dev/joust/pkg/apis"
 	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
@@ -86,12 +88,12 @@ func (c *Controller) launch(t *tracked, u *update, early bool, perform func(cont
 	}
 	c.updates.Go(func() {
 		defer cancel(nil)
-		err := controller.Guard(func() error { return perform(ctx) })
+		err := panics.Catch(func() error { return perform(ctx) })
 		if err != nil && ctx.Err() != nil {
 			err = context.Cause(ctx)
 		}
 		if !early && c.ctx.Err() == nil {
-			u.conclude(err)
+			err = cmp.Or(panics.Catch(func() error { u.conclude(err); return nil }), err)
 		}
 		c.later(func() { c.finish(t, u, err) })
 	})
@@ -144,6 +146,7 @@ func (c *Controller) retryAfter(outage *controller.Outage, t *tracked, failed ch
 	ctx, cancel := context.WithCancel(c.ctx)
 	t.dropRetry = cancel
 	c.updates.Go(func() {
+		defer panics.Report(controller.LogTo(c.env.Log()))
 		if outage.Await(ctx) != nil {
 			return
 		}

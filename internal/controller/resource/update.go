@@ -12,6 +12,7 @@ import (
 
 	"github.com/joust-dev/joust/internal/controller"
 	"github.com/joust-dev/joust/internal/logs"
+	"github.com/joust-dev/joust/internal/panics"
 	"github.com/joust-dev/joust/pkg/apis"
 	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
 )
@@ -152,7 +153,8 @@ func (u *update) buildImages(ctx context.Context) (behind change, err error) {
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	for i, image := range images {
-		group.Go(func() error {
+		group.Go(func() (err error) {
+			defer panics.Report(func(failure error) { err = failure })
 			for j, base := range images {
 				if j != i && slices.Contains(u.recipe.bases(image), base.ImageMap) {
 					select {
@@ -220,7 +222,7 @@ func (u *update) runStep(ctx context.Context, label string, ref joustv1.ObjectRe
 		u.edit(func(r *joustv1.Update) { r.Warnings = append(r.Warnings, warning) })
 	}
 	record(func(s *joustv1.UpdateStep) { s.StartedAt = metav1.NowMicro() })
-	err = controller.Guard(func() error {
+	err = panics.Catch(func() error {
 		outcome, err = stepper.RunStep(ctx, step)
 		return err
 	})

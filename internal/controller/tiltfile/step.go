@@ -12,6 +12,7 @@ import (
 	"github.com/joust-dev/joust/internal/controller"
 	"github.com/joust-dev/joust/internal/ignore"
 	"github.com/joust-dev/joust/internal/logs"
+	"github.com/joust-dev/joust/internal/panics"
 	"github.com/joust-dev/joust/internal/store"
 	"github.com/joust-dev/joust/internal/tiltfile"
 	"github.com/joust-dev/joust/internal/tiltfile/inputs"
@@ -135,6 +136,7 @@ func (c *Controller) evaluate(ctx context.Context, tf *tiltv1.Tiltfile, log *ste
 }
 
 func (c *Controller) cancelOnEdit(ctx context.Context, tf *tiltv1.Tiltfile, files *inputs.Set, cancel context.CancelCauseFunc) {
+	defer panics.Report(cancel)
 	ticker := time.NewTicker(editCheckPeriod)
 	defer ticker.Stop()
 	for {

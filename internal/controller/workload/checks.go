@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/joust-dev/joust/internal/logs"
+	"github.com/joust-dev/joust/internal/panics"
 	"github.com/joust-dev/joust/internal/probe"
 	model "github.com/joust-dev/joust/internal/workload"
 	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
@@ -44,6 +45,7 @@ func (c *container) check(ctx context.Context, log *logs.Span, unhealthy func(er
 	defer probes.Wait()
 	if p := c.spec.LivenessProbe; p != nil {
 		probes.Go(func() {
+			defer panics.Report(unhealthy)
 			probe.Run(ctx, c.probeSpec(p), func(err error) {
 				if err != nil {
 					unhealthy(fmt.Errorf("failed its liveness probe: %w", err))

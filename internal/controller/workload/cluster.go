@@ -20,6 +20,7 @@ import (
 	"github.com/joust-dev/joust/internal/driver/docker"
 	"github.com/joust-dev/joust/internal/driver/kube"
 	"github.com/joust-dev/joust/internal/driver/proxy"
+	"github.com/joust-dev/joust/internal/panics"
 	"github.com/joust-dev/joust/internal/store"
 	model "github.com/joust-dev/joust/internal/workload"
 	"github.com/joust-dev/joust/pkg/apis"
@@ -225,6 +226,7 @@ func (k *cluster) dial(ctx context.Context, network, address string) (net.Conn, 
 
 // serve takes a connection that a pod has made to a Service.
 func (k *cluster) serve(ctx context.Context, conn net.Conn, port int32, sourceIP string) {
+	defer panics.Report(controller.LogTo(k.c.env.Log()))
 	// A pod that is no workload's counts as a nameless member of the default GVC.
 	caller := proxy.Caller{Group: joustv1.DefaultGVC}
 	k.mu.Lock()

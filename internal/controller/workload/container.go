@@ -11,6 +11,7 @@ import (
 
 	"github.com/joust-dev/joust/internal/driver/process"
 	"github.com/joust-dev/joust/internal/logs"
+	"github.com/joust-dev/joust/internal/panics"
 	"github.com/joust-dev/joust/internal/store"
 	model "github.com/joust-dev/joust/internal/workload"
 	"github.com/joust-dev/joust/pkg/apis"
@@ -108,6 +109,7 @@ func (c *container) runOnce(ctx context.Context, log *logs.Span) (code int32, wh
 	end := tiltv1.CmdStateTerminated{ExitCode: 1, Reason: "its Cmd was deleted"}
 	go func() {
 		defer exited()
+		defer panics.Report(func(err error) { end.Reason = err.Error() })
 		c.follow(alive, cmd.Name, pids, &end)
 	}()
 
@@ -155,6 +157,7 @@ func (c *container) attend(ctx, alive context.Context, log *logs.Span, pid int) 
 	checked := make(chan struct{})
 	go func() {
 		defer close(checked)
+		defer panics.Report(stopChecking)
 		c.check(checking, log, stopChecking)
 	}()
 	var killAt time.Time

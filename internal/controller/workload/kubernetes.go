@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/joust-dev/joust/internal/controller"
 	"github.com/joust-dev/joust/internal/driver/kube"
+	"github.com/joust-dev/joust/internal/panics"
 	model "github.com/joust-dev/joust/internal/workload"
 	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
 )
@@ -146,7 +146,7 @@ func (b *kubeBackend) carryOut(daemon context.Context) (wait time.Duration, fini
 	b.cancel = cancel
 	b.mu.Unlock()
 
-	err := controller.Guard(func() error {
+	err := panics.Catch(func() error {
 		if o.template == nil {
 			return b.undeploy(ctx)
 		}
@@ -216,7 +216,8 @@ func (b *kubeBackend) usage(ctx context.Context) (cores, bytes float64, err erro
 	return b.measured.cores, b.measured.bytes, b.measured.err
 }
 
-func measure(ctx context.Context, client *kube.Client, pods []kube.Pod) measurement {
+func measure(ctx context.Context, client *kube.Client, pods []kube.Pod) (m measurement) {
+	defer panics.Report(func(err error) { m.err = err })
 	ctx, cancel := context.WithTimeout(ctx, usageRefresh)
 	defer cancel()
 	m, nodes := measurement{at: time.Now()}, map[string][]kube.PodUsage{}

@@ -19,6 +19,7 @@ import (
 
 	"github.com/joust-dev/joust/internal/agent/nodefiles"
 	"github.com/joust-dev/joust/internal/driver/kube"
+	"github.com/joust-dev/joust/internal/panics"
 	model "github.com/joust-dev/joust/internal/workload"
 )
 
@@ -74,7 +75,7 @@ func (n nodeFolders) copyIn(ctx context.Context, sources []string) (map[string]s
 				continue
 			}
 			reader, writer := io.Pipe()
-			go func() { writer.CloseWithError(nodefiles.Pack(writer, source)) }()
+			go func() { writer.CloseWithError(panics.Catch(func() error { return nodefiles.Pack(writer, source) })) }()
 			err := run("unpack", path.Dir(target), reader)
 			if _ = reader.Close(); err != nil {
 				return fmt.Errorf("copy %s to a node: %w", source, err)

@@ -19,6 +19,7 @@ import (
 	"github.com/joust-dev/joust/internal/driver/kube"
 	"github.com/joust-dev/joust/internal/logs"
 	"github.com/joust-dev/joust/internal/manifest"
+	"github.com/joust-dev/joust/internal/panics"
 	"github.com/joust-dev/joust/internal/store"
 	model "github.com/joust-dev/joust/internal/workload"
 	"github.com/joust-dev/joust/pkg/apis"
@@ -176,6 +177,7 @@ func (k *cluster) runTunnel(ctx context.Context, target kube.Target) error {
 	}
 	defer tunnel.Close()
 	go func() {
+		defer panics.Report(end)
 		end(tunnel.Serve(func(conn net.Conn, port int32, source string) { k.serve(ctx, conn, port, source) }))
 	}()
 	for {

@@ -18,6 +18,7 @@ import (
 	"github.com/joust-dev/joust/internal/driver/freeport"
 	"github.com/joust-dev/joust/internal/driver/proxy"
 	"github.com/joust-dev/joust/internal/logs"
+	"github.com/joust-dev/joust/internal/panics"
 	model "github.com/joust-dev/joust/internal/workload"
 	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
 )
@@ -148,6 +149,7 @@ func (r *replica) run(ctx context.Context) {
 	defer cancel()
 	var claims []*freeport.Claim
 	defer r.backend.update(func() { r.ended = true })
+	defer panics.Report(controller.LogTo(r.log))
 	defer func() {
 		for _, claim := range claims {
 			claim.Release()
@@ -157,7 +159,7 @@ func (r *replica) run(ctx context.Context) {
 	go r.drainOnStop(ctx)
 
 	for backoff := firstBackoff; ; backoff = min(2*backoff, maxBackoff) {
-		err := controller.Guard(func() error { return r.prepare(&claims) })
+		err := panics.Catch(func() error { return r.prepare(&claims) })
 		if err == nil {
 			break
 		}
@@ -171,7 +173,7 @@ func (r *replica) run(ctx context.Context) {
 	var running sync.WaitGroup
 	for _, c := range r.containers {
 		running.Go(func() {
-			if err := controller.Guard(func() error { c.supervise(ctx); return nil }); err != nil {
+			if err := panics.Catch(func() error { c.supervise(ctx); return nil }); err != nil {
 				r.log.Errorf("Replica %s: %v", r.name, err)
 			}
 		})
@@ -190,8 +192,9 @@ func (r *replica) drainOnStop(ctx context.Context) {
 	r.killAt = time.Now().Add(grace)
 	ctx, cancel := context.WithTimeout(ctx, grace/2)
 	defer cancel()
+	defer close(r.drained)
+	defer panics.Report(controller.LogTo(r.log))
 	r.backend.in.service.Drain(ctx, r.id)
-	close(r.drained)
 }
 
 // pause reports whether the replica is still wanted after d.

@@ -16,6 +16,8 @@ import (
 	"github.com/moby/moby/api/types/jsonstream"
 	"github.com/moby/moby/client"
 	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/joust-dev/joust/internal/panics"
 )
 
 // buildWithBuildKit opens a session through which the engine fetches only the
@@ -36,6 +38,7 @@ func buildWithBuildKit(ctx context.Context, api *client.Client, o BuildOptions, 
 		s.Allow(service)
 	}
 	go func() {
+		defer panics.Report(cancel)
 		err := s.Run(ctx, func(ctx context.Context, proto string, meta map[string][]string) (net.Conn, error) {
 			return api.DialHijack(ctx, "/session", proto, meta)
 		})

@@ -17,6 +17,7 @@ import (
 	"github.com/moby/moby/api/types/registry"
 	"github.com/moby/moby/client"
 
+	"github.com/joust-dev/joust/internal/panics"
 	"github.com/joust-dev/joust/internal/usererr"
 )
 
@@ -41,7 +42,7 @@ func buildClassic(ctx context.Context, api *client.Client, o BuildOptions, reque
 	archive, writer := io.Pipe()
 	archived := make(chan error, 1)
 	go func() {
-		err := writeArchive(ctx, writer, o)
+		err := panics.Catch(func() error { return writeArchive(ctx, writer, o) })
 		archived <- err
 		_ = writer.CloseWithError(err)
 	}()

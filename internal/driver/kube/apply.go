@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/joust-dev/joust/internal/manifest"
+	"github.com/joust-dev/joust/internal/panics"
 )
 
 // fieldManager is Tilt's, so that a team can move between the two tools without conflicts.
@@ -59,6 +60,7 @@ func (c *Client) Apply(ctx context.Context, objects []*manifest.Object, options 
 		for rank := manifest.Rank(objects[next].GetKind()); next < len(objects) && manifest.Rank(objects[next].GetKind()) == rank; next++ {
 			i := next
 			group.Go(func() (err error) {
+				defer panics.Report(func(failure error) { err = failure })
 				if results[i], err = c.applyPatiently(ctx, objects[i], options); err != nil {
 					return fmt.Errorf("cannot apply %s: %w", objects[i], err)
 				}

@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/joust-dev/joust/internal/panics"
 )
 
 // drainTime is how long connections to a pod that is being deleted may go on. Without
@@ -191,7 +193,9 @@ func (f *Forwarder) run() {
 			}
 			unwatch(oldPods, oldService)
 		}
-		f.reroute(target, pods, service)
+		if err := panics.Catch(func() error { f.reroute(target, pods, service); return nil }); err != nil {
+			f.publish(&route{problem: err})
+		}
 	}
 }
 

@@ -14,6 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/joust-dev/joust/internal/panics"
 )
 
 const (
@@ -53,7 +55,7 @@ func (m *mirror[T, P]) run(ctx context.Context) {
 	m.items = map[types.UID]*T{}
 	for retry := m.client.NewBackoff(15 * time.Second); ; {
 		start := time.Now()
-		err := m.listAndWatch(ctx)
+		err := panics.Catch(func() error { return m.listAndWatch(ctx) })
 		if ctx.Err() != nil {
 			return
 		}

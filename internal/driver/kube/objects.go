@@ -21,6 +21,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/joust-dev/joust/internal/manifest"
+	"github.com/joust-dev/joust/internal/panics"
 )
 
 // parallelism is how many objects of one rank are written at once.
@@ -117,10 +118,13 @@ func (c *Client) Delete(ctx context.Context, refs []Ref) ([]Ref, error) {
 		group.SetLimit(parallelism)
 		for _, r := range ranks[rank] {
 			group.Go(func() error {
-				in, err := c.locateRef(ctx, r)
-				if err == nil {
-					err = c.delete(ctx, in.path(r.Name), nil, metav1.DeleteOptions{})
-				}
+				err := panics.Catch(func() error {
+					in, err := c.locateRef(ctx, r)
+					if err != nil {
+						return err
+					}
+					return c.delete(ctx, in.path(r.Name), nil, metav1.DeleteOptions{})
+				})
 				mu.Lock()
 				defer mu.Unlock()
 				if err == nil {

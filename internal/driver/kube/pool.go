@@ -5,6 +5,8 @@ import (
 	"maps"
 	"sync"
 	"time"
+
+	"github.com/joust-dev/joust/internal/panics"
 )
 
 const (
@@ -93,7 +95,11 @@ func (p *tunnelPool) replenish() {
 
 // add dials a tunnel that the caller has counted in dialing, and holds it for one connection.
 func (p *tunnelPool) add(ctx context.Context) (*tunnel, error) {
-	t, err := p.dial(ctx)
+	var t *tunnel
+	err := panics.Catch(func() (err error) {
+		t, err = p.dial(ctx)
+		return err
+	})
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.dialing--

@@ -11,6 +11,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/joust-dev/joust/internal/panics"
 )
 
 // collection is where the objects of one kind live.
@@ -63,7 +65,8 @@ func (c *Client) locate(ctx context.Context, apiVersion, kind, namespace string)
 	resource := findKind(cached, kind)
 	if resource == nil {
 		// The flight serves other callers too, so it must outlive this one.
-		flight := s.resources.flights.DoChan(apiVersion, func() (any, error) {
+		flight := s.resources.flights.DoChan(apiVersion, func() (_ any, err error) {
+			defer panics.Report(func(failure error) { err = failure })
 			ctx, cancel := context.WithTimeout(s.ctx, 30*time.Second)
 			defer cancel()
 			return call[metav1.APIResourceList](ctx, c, request{path: groupPath(apiVersion)})

@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/joust-dev/joust/internal/panics"
 )
 
 // ExitError reports a command that did not exit with code 0.
@@ -49,6 +51,7 @@ type Process struct {
 
 	stop    context.CancelFunc
 	stopped atomic.Bool
+	bug     atomic.Pointer[error] // a panic in one of its writers
 	done    chan struct{}
 	err     error // set before done closes
 }
@@ -59,9 +62,12 @@ func (p *Process) PID() int { return p.cmd.Process.Pid }
 // Done closes when the group has ended and its output has been written.
 func (p *Process) Done() <-chan struct{} { return p.done }
 
-// Wait waits for Done and returns nil or an *ExitError.
+// Wait waits for Done and returns nil, an *ExitError, or the panic of a writer.
 func (p *Process) Wait() error {
 	<-p.done
+	if bug := p.bug.Load(); bug != nil {
+		return *bug
+	}
 	return p.err
 }
 
@@ -97,7 +103,7 @@ func (p *Process) connect(c Command) (childEnds []*os.File, err error) {
 	output := func(w io.Writer) (*os.File, error) {
 		r, end, err := os.Pipe()
 		if err == nil {
-			childEnds, p.pipes = append(childEnds, end), append(p.pipes, startPipe(r, w))
+			childEnds, p.pipes = append(childEnds, end), append(p.pipes, startPipe(r, guardedWriter{w, p}))
 		}
 		return end, err
 	}
@@ -125,6 +131,20 @@ func (p *Process) connect(c Command) (childEnds []*os.File, err error) {
 		}()
 	}
 	return childEnds, nil
+}
+
+// guardedWriter keeps a writer's panic for Wait, so that the pipe goes on being read.
+type guardedWriter struct {
+	io.Writer
+	process *Process
+}
+
+func (w guardedWriter) Write(text []byte) (_ int, err error) {
+	defer panics.Report(func(failure error) {
+		w.process.bug.CompareAndSwap(nil, &failure)
+		err = failure
+	})
+	return w.Writer.Write(text)
 }
 
 func (p *Process) supervise(ctx context.Context) {
