@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -56,6 +57,9 @@ func Down(ctx context.Context, env *controller.Env, options DownOptions) error {
 	t := &teardown{DownOptions: options, env: env, result: result, index: result.Index(), scratch: scratch}
 	resources := dependentsFirst(slices.DeleteFunc(slices.Clone(result.Resources),
 		func(r *joustv1.Resource) bool { return !result.Enabled[r.Name] }))
+
+	defer t.mentionLocalClusters(resources)
+	resources = slices.DeleteFunc(slices.Clone(resources), t.lacksItsCluster)
 
 	var failures []error
 	each := func(remove func(context.Context, *joustv1.Resource, *logs.Span) error) {
@@ -147,13 +151,19 @@ func (t *teardown) runDeleteCommand(ctx context.Context, r *joustv1.Resource, lo
 }
 
 func (t *teardown) removeWorkloads(ctx context.Context, resources []*joustv1.Resource) error {
-	var workloads []*joustv1.Workload
+	byCluster := map[string][]*joustv1.Workload{}
 	for _, r := range resources {
 		if w := cmp.Or(deployOf[joustv1.Workload](t, r), t.modelWorkload(r)); w != nil {
-			workloads = append(workloads, w)
+			cluster := cmp.Or(r.Spec.Cluster, tiltv1.ClusterNameDefault)
+			byCluster[cluster] = append(byCluster[cluster], w)
 		}
 	}
-	return workload.Down(ctx, t.env, t.kubeClient, workloads, t.DeleteVolumes, t.env.Log())
+	var failures []error
+	for _, cluster := range slices.Sorted(maps.Keys(byCluster)) {
+		connect := func() (*kube.Client, error) { return t.clientOf(cluster) }
+		failures = append(failures, workload.Down(ctx, t.env, connect, byCluster[cluster], t.DeleteVolumes, t.env.Log()))
+	}
+	return errors.Join(failures...)
 }
 
 func (t *teardown) removeCompose(ctx context.Context, resources []*joustv1.Resource) error {

@@ -32,7 +32,7 @@ func (t *teardown) removeIsolatedNamespace(ctx context.Context, result *tiltfile
 			}
 		}
 	}
-	client, err := t.kubeClient()
+	client, err := t.clientOf(tiltv1.ClusterNameDefault)
 	if err != nil {
 		return err
 	}

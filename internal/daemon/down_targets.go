@@ -17,9 +17,6 @@ func (t *teardown) configOf(cluster string) (*kube.Config, error) {
 	return kube.LoadConfig(t.env.KubeContext, t.env.Namespace)
 }
 
-// kubeClient returns the client of the current context.
-func (t *teardown) kubeClient() (*kube.Client, error) { return t.clientOf(tiltv1.ClusterNameDefault) }
-
 func (t *teardown) clientOf(cluster string) (*kube.Client, error) {
 	if client := t.clients[cluster]; client != nil {
 		return client, nil

@@ -92,6 +92,7 @@ func RenderWorkload(s *llmazv1.Service, models Models, site Site) (*joustv1.Work
 	labels := map[string]string{llmazv1.LabelModelName: models.Main.Name, llmazv1.LabelModelFamily: models.Main.Spec.FamilyName}
 	w := &joustv1.Workload{ObjectMeta: metav1.ObjectMeta{Name: llmazv1.WorkloadName(s), Labels: labels}}
 	spec := &w.Spec
+	spec.Cluster = s.Annotations[llmazv1.AnnotationCluster]
 	if err := r.scale(spec); err != nil {
 		return nil, nil, err
 	}
@@ -117,7 +118,7 @@ func RenderWorkload(s *llmazv1.Service, models Models, site Site) (*joustv1.Work
 	}
 	r.adaptToProgram(runner)
 	if r.isProcess() {
-		spec.Backend = joustv1.BackendProcess
+		spec.Backend, spec.Cluster = joustv1.BackendProcess, ""
 		r.localize(spec)
 	} else {
 		spec.Backend, r.pod.Labels = joustv1.BackendKubernetes, overlay(r.pod.Labels, labels)

@@ -59,13 +59,20 @@ func Evaluate(ctx context.Context, o Options) (*Result, error) {
 		o.Repos = extrepo.NewCache(o.Runner)
 	}
 	result, p := &Result{Files: o.Files}, plan.New()
-	err := builtins.Run(ctx, o.Input, o.loadKubeconfig(), p, func(guard func(string) error) error {
+	config, configErr := o.loadKubeconfig()
+	// While a LocalCluster is the default, running commands must never see the user's context.
+	if o.DefaultCluster == "" && configErr == nil {
+		o.offerKubeconfig(config)
+	}
+	// Its error waits, since many Tiltfiles never need the answer.
+	kubeconfig := func() (*kube.Config, error) { return config, configErr }
+	err := builtins.Run(ctx, o.Input, kubeconfig, p, func(guard func(string) error) error {
 		built, err := assemble.Build(p, assemble.Options{
 			Tiltfile: o.Name, KubeContext: o.KubeContext, KubeNamespace: o.KubeNamespace, ForwardHost: o.ForwardHost,
 			DisablePortForwards: o.DisablePortForwards, GuardContext: guard, Warnf: o.Log.Warnf,
 		})
 		if err == nil && o.Isolation != nil {
-			err = refuseContexts(&p.Kubernetes)
+			err = refuseOtherClusters(p)
 		}
 		if err == nil && o.Isolation != nil {
 			checkout := o.checkout(ctx)
@@ -77,34 +84,49 @@ func Evaluate(ctx context.Context, o Options) (*Result, error) {
 		}
 		return err
 	})
+	switch local := p.Clusters.Default; {
+	case err != nil:
+	case local != "" && o.LocalKubeconfig != nil:
+		o.Runner.SetKubeconfig(o.LocalKubeconfig(local))
+	case local == "" && o.DefaultCluster != "":
+		if o.Runner.SetKubeconfig(""); configErr == nil {
+			o.offerKubeconfig(config)
+		}
+	}
 	result.Settings = p.Settings
 	return result, err
 }
 
-// refuseContexts stops checkouts from overwriting each other in a cluster where they have no namespace of their own.
-func refuseContexts(k *plan.Kubernetes) error {
-	if len(k.Targets) == 0 {
-		return nil
+// refuseOtherClusters stops checkouts from overwriting each other in a cluster where they have no namespace of their own.
+func refuseOtherClusters(p *plan.Plan) error {
+	if declared := p.Clusters.Objects; len(declared) > 0 {
+		return declared[0].Place.Errorf("--isolate covers only the current context. Drop it: each checkout has local clusters of its own")
 	}
-	return k.Targets[0].Place.Errorf("--isolate covers only the current context. Drop it, or drop cluster=%q", k.Targets[0].Name)
+	if targets := p.Kubernetes.Targets; len(targets) > 0 {
+		return targets[0].Place.Errorf("--isolate covers only the current context. Drop it, or drop cluster=%q", targets[0].Name)
+	}
+	return nil
 }
 
-// loadKubeconfig defers its error, since many Tiltfiles never need the answer.
-func (o *Options) loadKubeconfig() func() (*kube.Config, error) {
+func (o *Options) loadKubeconfig() (*kube.Config, error) {
 	context, namespace := o.KubeContext, o.KubeNamespace
 	if o.Connected != nil {
 		context, namespace = o.Connected.Context, o.Connected.Namespace
 	}
-	config, err := kube.LoadConfig(context, namespace)
-	if err == nil && config.Context != "" && o.KubeconfigDir != "" {
-		path := filepath.Join(o.KubeconfigDir, config.FileName())
-		if err := config.WriteFlattened(path); err != nil {
-			o.Log.Warnf("Commands get your own kubeconfig, without --context and --namespace: %v", err)
-		} else {
-			o.Runner.SetKubeconfig(path)
-		}
+	return kube.LoadConfig(context, namespace)
+}
+
+// offerKubeconfig gives commands a kubeconfig of one context alone.
+func (o *Options) offerKubeconfig(config *kube.Config) {
+	if config.Context == "" || o.KubeconfigDir == "" {
+		return
 	}
-	return func() (*kube.Config, error) { return config, err }
+	path := filepath.Join(o.KubeconfigDir, config.FileName())
+	if err := config.WriteFlattened(path); err != nil {
+		o.Log.Warnf("Commands get your own kubeconfig, without --context and --namespace: %v", err)
+	} else {
+		o.Runner.SetKubeconfig(path)
+	}
 }
 
 // Index finds the objects of a Result by name.

@@ -171,7 +171,7 @@ func (d *deployment) site() (site inference.Site, err error) {
 			return site, noProgram
 		}
 	}
-	switch cluster := store.Get[tiltv1.Cluster](d.r, tiltv1.ClusterNameDefault); {
+	switch cluster := store.Get[tiltv1.Cluster](d.r, cmp.Or(d.obj.Annotations[llmazv1.AnnotationCluster], tiltv1.ClusterNameDefault)); {
 	case cluster == nil && noProgram == nil:
 		return site, errors.New("it asks for Kubernetes, and the Tiltfile uses no cluster")
 	case cluster == nil:

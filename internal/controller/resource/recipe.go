@@ -118,11 +118,11 @@ func (r recipe) clusters() (names []string) {
 			names = append(names, cmp.Or(obj.Spec.Cluster, tiltv1.ClusterNameDefault))
 		case *joustv1.Workload:
 			if obj.Spec.ResolvedBackend() == joustv1.BackendKubernetes {
-				names = append(names, tiltv1.ClusterNameDefault)
+				names = append(names, cmp.Or(obj.Spec.Cluster, tiltv1.ClusterNameDefault))
 			}
 		case llmazv1.Server:
 			if llmazv1.BackendOf(obj) == joustv1.BackendKubernetes {
-				names = append(names, tiltv1.ClusterNameDefault)
+				names = append(names, cmp.Or(obj.GetAnnotations()[llmazv1.AnnotationCluster], tiltv1.ClusterNameDefault))
 			}
 		case *tiltv1.DockerComposeService:
 			names = append(names, tiltv1.ClusterNameDocker)

@@ -39,7 +39,11 @@ func (c *Controller) commit(tf *tiltv1.Tiltfile, m *memory, result *tiltfile.Res
 		main := tf.Name == tiltv1.MainTiltfileName
 		// A Cluster has no owner: it must outlive the last resource, to delete that one's objects.
 		for _, cluster := range result.Clusters {
-			if main || store.Get[tiltv1.Cluster](tx, cluster.Name) == nil {
+			existing := store.Get[tiltv1.Cluster](tx, cluster.Name)
+			if main && existing != nil && localClusterOf(existing) != localClusterOf(cluster) {
+				tx.Delete(existing) // its status tells of another cluster
+			}
+			if main || existing == nil {
 				if err := tx.Put(cluster); err != nil {
 					return err
 				}
@@ -55,6 +59,14 @@ func (c *Controller) commit(tf *tiltv1.Tiltfile, m *memory, result *tiltfile.Res
 		m.committed, m.args = true, tf.Spec.Args
 	}
 	return err
+}
+
+// localClusterOf names the LocalCluster that a Cluster leads to, if any.
+func localClusterOf(cluster *tiltv1.Cluster) string {
+	if connection := cluster.Spec.Connection; connection != nil && connection.Kubernetes != nil {
+		return connection.Kubernetes.LocalCluster
+	}
+	return ""
 }
 
 // configsWatch watches what an evaluation read. paths must be sorted.

@@ -120,8 +120,10 @@ func (c *Controller) evaluate(ctx context.Context, tf *tiltv1.Tiltfile, log *ste
 	if tf.Name != tiltv1.MainTiltfileName {
 		options.MainPath = c.env.Tiltfile
 	}
-	if cluster := store.Get[tiltv1.Cluster](c.env.Store, tiltv1.ClusterNameDefault); cluster != nil && cluster.Status.Connection != nil {
-		options.Connected = cluster.Status.Connection.Kubernetes
+	if cluster := store.Get[tiltv1.Cluster](c.env.Store, tiltv1.ClusterNameDefault); cluster != nil {
+		if options.DefaultCluster = localClusterOf(cluster); options.DefaultCluster == "" && cluster.Status.Connection != nil {
+			options.Connected = cluster.Status.Connection.Kubernetes
+		}
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)

@@ -44,12 +44,13 @@ type Kubernetes struct {
 	Applies, Images controller.Stepper
 }
 
-// cluster is what a project's workloads share in Kubernetes: above all the relay, which runs while any needs it.
+// cluster is what a project's workloads share in one Kubernetes cluster: above all the relay, which runs while any needs it.
 type cluster struct {
 	Kubernetes
-	c     *Controller
-	name  string
-	tasks controller.Tasks
+	c *Controller
+	// target names the Cluster, and name the relay in it.
+	target, name string
+	tasks        controller.Tasks
 	// copying keeps two workloads from copying one path to the nodes at once.
 	copying sync.Mutex
 
@@ -76,11 +77,25 @@ type entrance struct {
 	owner string
 }
 
-func newCluster(c *Controller, kubernetes Kubernetes) *cluster {
-	return &cluster{
-		Kubernetes: kubernetes, c: c, name: relayName(c.env.Tiltfile),
-		changed: make(chan struct{}), users: map[string]*relayUser{}, entrances: map[int32]entrance{},
+func (c *Controller) clusterOf(spec *joustv1.WorkloadSpec) *cluster {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	target := cmp.Or(spec.Cluster, tiltv1.ClusterNameDefault)
+	if c.clusters[target] == nil {
+		c.clusters[target] = &cluster{
+			Kubernetes: c.kubernetes, c: c, target: target, name: relayName(c.env.Tiltfile),
+			changed: make(chan struct{}), users: map[string]*relayUser{}, entrances: map[int32]entrance{},
+		}
 	}
+	return c.clusters[target]
+}
+
+// own keeps the name of one of the relay's objects apart from those for other clusters.
+func (k *cluster) own(name string) string {
+	if k.target == tiltv1.ClusterNameDefault {
+		return name
+	}
+	return name + "@" + k.target
 }
 
 // relayName differs by project, so that two can share a namespace.
@@ -88,11 +103,11 @@ func relayName(tiltfile string) string {
 	return fmt.Sprintf("joust-relay-%08x", crc32.ChecksumIEEE([]byte(tiltfile)))
 }
 
-// connect returns the default cluster's client and namespace, once that has been tried.
+// connect returns the cluster's client and namespace, once that has been tried.
 func (k *cluster) connect(ctx context.Context) (*kube.Client, string, error) {
-	objects, client := k.c.env.Store, k.Clusters.Client(tiltv1.ClusterNameDefault)
+	objects, client := k.c.env.Store, k.Clusters.Client(k.target)
 	status := func() (s tiltv1.ClusterStatus) {
-		if cluster := store.Get[tiltv1.Cluster](objects, tiltv1.ClusterNameDefault); cluster != nil {
+		if cluster := store.Get[tiltv1.Cluster](objects, k.target); cluster != nil {
 			s = cluster.Status
 		}
 		return s

@@ -34,7 +34,7 @@ func secretRef(workload string) kube.Ref {
 
 // deploy brings the cluster in line with an order.
 func (b *kubeBackend) deploy(daemon, ctx context.Context, o order) error {
-	client, namespace, err := b.in.cluster.connect(ctx)
+	client, namespace, err := b.cluster.connect(ctx)
 	if err != nil {
 		return err
 	}
@@ -46,7 +46,7 @@ func (b *kubeBackend) deploy(daemon, ctx context.Context, o order) error {
 	next, t := last, o.template
 	asked := o.step != nil && o.step != last.step
 	if asked || last.revision != t.Revision() {
-		nodes := nodeFolders{client: client, namespace: namespace, relay: b.in.cluster.name, copied: last.site.Copies}
+		nodes := nodeFolders{client: client, namespace: namespace, relay: b.cluster.name, copied: last.site.Copies}
 		if asked && o.step.step.Force {
 			nodes.copied = nil // a node may have joined since
 		}
@@ -73,7 +73,7 @@ func (b *kubeBackend) deploy(daemon, ctx context.Context, o order) error {
 			err = applyDirectly(ctx, client, secret)
 		}
 		if err == nil && len(t.Links()) > 0 {
-			err = b.in.cluster.awaitListening(ctx) // or a pod's first call could be refused
+			err = b.cluster.awaitListening(ctx) // or a pod's first call could be refused
 		}
 		if err == nil {
 			err = b.apply(ctx, o, next.applied, asked)
@@ -91,7 +91,7 @@ func (b *kubeBackend) deploy(daemon, ctx context.Context, o order) error {
 }
 
 func (b *kubeBackend) prepareSite(daemon, ctx context.Context, nodes nodeFolders, t *model.Template) (site model.Site, err error) {
-	k := b.in.cluster
+	k := b.cluster
 	site = model.Site{Relay: k.name, RelayPort: func(e model.Entrance) int32 { return k.portOf(b.in.name, e) }}
 	if !t.NeedsAgent() {
 		k.leave(b.in.name)
@@ -121,7 +121,9 @@ func (b *kubeBackend) prepareSite(daemon, ctx context.Context, nodes nodeFolders
 }
 
 func (b *kubeBackend) apply(ctx context.Context, o order, text string, asked bool) error {
-	apply := &tiltv1.KubernetesApply{ObjectMeta: managedMeta(b.in.name), Spec: tiltv1.KubernetesApplySpec{YAML: text, KeepPodsOnConfigChange: true}}
+	apply := &tiltv1.KubernetesApply{ObjectMeta: managedMeta(b.in.name), Spec: tiltv1.KubernetesApplySpec{
+		YAML: text, Cluster: b.cluster.target, KeepPodsOnConfigChange: true,
+	}}
 	apply.Annotations[tiltv1.AnnotationResource] = controller.ResourceOf(o.workload)
 	if o.template.Spec.Type == joustv1.WorkloadCron {
 		apply.Spec.KubernetesDiscoveryTemplateSpec = &tiltv1.KubernetesDiscoveryTemplateSpec{
@@ -135,7 +137,7 @@ func (b *kubeBackend) apply(ctx context.Context, o order, text string, asked boo
 	if asked {
 		step.Log = o.step.step.Log
 	}
-	_, err := b.in.cluster.Applies.RunStep(ctx, step)
+	_, err := b.cluster.Applies.RunStep(ctx, step)
 	return err
 }
 
@@ -149,7 +151,7 @@ func (b *kubeBackend) pinImages(ctx context.Context, t *model.Template, last map
 		if err != nil || c.ImageMap != "" || ref.Digest != "" {
 			continue
 		}
-		found, err := b.in.cluster.Docker.Resolve(ctx, ref)
+		found, err := b.cluster.Docker.Resolve(ctx, ref)
 		if err != nil {
 			if status.ErrorMessages = append(status.ErrorMessages, fmt.Sprintf("%s: %v", c.Image, err)); last[c.Image] != "" {
 				pinned[c.Image] = last[c.Image]

@@ -184,8 +184,15 @@ func (in *instance) pursue(ctx context.Context, g goal) (rep report, rest []repl
 	var kind joustv1.WorkloadBackend
 	if g.template != nil {
 		kind = g.template.Spec.ResolvedBackend()
+		// Both would write one KubernetesApply, so it leaves a cluster before it enters another.
+		if old, ok := in.backends[kind].(*kubeBackend); ok && old.cluster != in.clusterOf(g.template.Spec) {
+			if last := old.pursue(ctx, goal{}); last.busy {
+				return report{busy: true, waiting: "leaving the cluster " + old.cluster.target}, last.replicas
+			}
+			delete(in.backends, kind)
+		}
 		if in.backends[kind] == nil {
-			in.backends[kind] = in.newBackend(kind)
+			in.backends[kind] = in.newBackend(g.template.Spec)
 		}
 		rep = in.backends[kind].pursue(ctx, g)
 	}
@@ -201,9 +208,9 @@ func (in *instance) pursue(ctx context.Context, g goal) (rep report, rest []repl
 	return rep, rest
 }
 
-func (in *instance) newBackend(kind joustv1.WorkloadBackend) backend {
-	if kind == joustv1.BackendKubernetes {
-		return newKubeBackend(in)
+func (in *instance) newBackend(spec *joustv1.WorkloadSpec) backend {
+	if spec.ResolvedBackend() == joustv1.BackendKubernetes {
+		return newKubeBackend(in, in.clusterOf(spec))
 	}
 	return newProcessBackend(in)
 }

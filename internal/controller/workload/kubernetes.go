@@ -24,7 +24,8 @@ const (
 
 // kubeBackend runs replicas as pods. One goroutine carries out the latest order, and passes on news of the pods.
 type kubeBackend struct {
-	in *instance
+	in      *instance
+	cluster *cluster
 	// orders holds a token when there is a new one, and news when a watch has changed.
 	orders, news chan struct{}
 
@@ -68,8 +69,10 @@ type measurement struct {
 	err          error
 }
 
-func newKubeBackend(in *instance) *kubeBackend {
-	return &kubeBackend{in: in, orders: make(chan struct{}, 1), news: make(chan struct{}, 1), jobs: map[string]*jobWatch{}, evicted: map[types.UID]bool{}}
+func newKubeBackend(in *instance, cluster *cluster) *kubeBackend {
+	return &kubeBackend{
+		in: in, cluster: cluster, orders: make(chan struct{}, 1), news: make(chan struct{}, 1), jobs: map[string]*jobWatch{}, evicted: map[types.UID]bool{},
+	}
 }
 
 func (b *kubeBackend) pursue(ctx context.Context, g goal) report {
@@ -165,7 +168,7 @@ func (b *kubeBackend) carryOut(daemon context.Context) (wait time.Duration, fini
 		return 100 * time.Millisecond, false
 	case o.template == nil:
 		b.stopWatching()
-		b.in.cluster.leave(b.in.name)
+		b.cluster.leave(b.in.name)
 		b.settled, b.running = o.key, false
 		return 0, true
 	case err != nil:

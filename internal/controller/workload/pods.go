@@ -48,7 +48,7 @@ func (b *kubeBackend) observe(ctx context.Context, g goal) (rep report) {
 	maps.DeleteFunc(b.evicted, func(uid types.UID, _ bool) bool {
 		return !slices.ContainsFunc(pods.Items, func(pod kube.Pod) bool { return pod.UID == uid })
 	})
-	if rep.waiting, rep.err = b.in.cluster.observe(b.in.name, ips); g.template == nil {
+	if rep.waiting, rep.err = b.cluster.observe(b.in.name, ips); g.template == nil {
 		return rep
 	}
 	switch {
@@ -101,7 +101,7 @@ func (b *kubeBackend) describe(pod kube.Pod, latest *model.Template) replicaRepo
 	}
 	ip := pod.Status.PodIP
 	r.target = proxy.Replica{ID: podID(pod.Name, ip), Dial: func(ctx context.Context, network string, port int) (net.Conn, error) {
-		return b.in.cluster.dial(ctx, network, net.JoinHostPort(ip, strconv.Itoa(cmp.Or(port, first))))
+		return b.cluster.dial(ctx, network, net.JoinHostPort(ip, strconv.Itoa(cmp.Or(port, first))))
 	}}
 	if index, err := strconv.Atoi(pod.Labels[appsv1.PodIndexLabel]); err == nil {
 		r.target.Alias = model.ReplicaAlias(index)

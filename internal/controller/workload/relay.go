@@ -44,8 +44,8 @@ func managedMeta(name string) metav1.ObjectMeta {
 // relayObjects names the objects that make the relay.
 func (k *cluster) relayObjects() []apis.Object {
 	return []apis.Object{
-		&tiltv1.KubernetesApply{ObjectMeta: managedMeta(k.name)},
-		&tiltv1.DockerImage{ObjectMeta: managedMeta(relayImage)}, &tiltv1.ImageMap{ObjectMeta: managedMeta(relayImage)},
+		&tiltv1.KubernetesApply{ObjectMeta: managedMeta(k.own(k.name))},
+		&tiltv1.DockerImage{ObjectMeta: managedMeta(k.own(relayImage))}, &tiltv1.ImageMap{ObjectMeta: managedMeta(k.own(relayImage))},
 	}
 }
 
@@ -89,10 +89,10 @@ func (k *cluster) deployRelay(ctx context.Context) error {
 	}
 	text, err := manifest.Encode([]*manifest.Object{model.RelayObject(k.name, image)})
 	if err == nil {
-		err = k.put(ctx, &tiltv1.KubernetesApply{ObjectMeta: managedMeta(k.name), Spec: tiltv1.KubernetesApplySpec{YAML: text}})
+		err = k.put(ctx, &tiltv1.KubernetesApply{ObjectMeta: managedMeta(k.own(k.name)), Spec: tiltv1.KubernetesApplySpec{YAML: text, Cluster: k.target}})
 	}
 	if err == nil {
-		_, err = k.Applies.RunStep(ctx, controller.NewStep(k.name, unheard()))
+		_, err = k.Applies.RunStep(ctx, controller.NewStep(k.own(k.name), unheard()))
 	}
 	k.update(func() {
 		if err == nil && ctx.Err() == nil {
@@ -105,10 +105,10 @@ func (k *cluster) deployRelay(ctx context.Context) error {
 // buildImage makes an image of the agent alone, which reaches the cluster as any build does.
 func (k *cluster) buildImage(ctx context.Context) (string, error) {
 	env, arch := k.c.env, "amd64"
-	if cluster := store.Get[tiltv1.Cluster](env.Store, tiltv1.ClusterNameDefault); cluster != nil && cluster.Status.Arch != "" {
+	if cluster := store.Get[tiltv1.Cluster](env.Store, k.target); cluster != nil && cluster.Status.Arch != "" {
 		arch = cluster.Status.Arch
 	}
-	dir := filepath.Join(env.StateDir, "workloads", "relay")
+	dir := filepath.Join(env.StateDir, "workloads", k.own("relay"))
 	agent, err := binaries.For(arch)
 	if err == nil {
 		err = errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(dir+agentPath, agent, 0o755), os.Chmod(dir+agentPath, 0o755))
@@ -116,19 +116,19 @@ func (k *cluster) buildImage(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	build := &tiltv1.DockerImage{ObjectMeta: managedMeta(relayImage), Spec: tiltv1.DockerImageSpec{
-		Ref: relayImage, Context: dir, Cluster: tiltv1.ClusterNameDefault, ClusterNeeds: tiltv1.ClusterImageNeedsPush,
+	build := &tiltv1.DockerImage{ObjectMeta: managedMeta(k.own(relayImage)), Spec: tiltv1.DockerImageSpec{
+		Ref: relayImage, Context: dir, Cluster: k.target, ClusterNeeds: tiltv1.ClusterImageNeedsPush,
 		DockerfileContents: fmt.Sprintf("FROM scratch\nCOPY %[1]s %[1]s\nENTRYPOINT [%[1]q]\n", agentPath),
 	}}
-	if err := errors.Join(k.put(ctx, &tiltv1.ImageMap{ObjectMeta: managedMeta(relayImage), Spec: tiltv1.ImageMapSpec{Selector: relayImage}}), k.put(ctx, build)); err != nil {
+	if err := errors.Join(k.put(ctx, &tiltv1.ImageMap{ObjectMeta: managedMeta(k.own(relayImage)), Spec: tiltv1.ImageMapSpec{Selector: relayImage}}), k.put(ctx, build)); err != nil {
 		return "", err
 	}
-	step := controller.NewStep(relayImage, unheard())
+	step := controller.NewStep(k.own(relayImage), unheard())
 	step.First = !env.Fresh
 	if _, err := k.Images.RunStep(ctx, step); err != nil {
 		return "", err
 	}
-	built := store.Get[tiltv1.ImageMap](env.Store, relayImage)
+	built := store.Get[tiltv1.ImageMap](env.Store, k.own(relayImage))
 	if built == nil || built.Status.ImageFromCluster == "" {
 		return "", errors.New("its image was not built")
 	}

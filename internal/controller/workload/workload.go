@@ -28,15 +28,16 @@ type Controller struct {
 	// Gateway serves the connections to model.GatewayAddress. It is set before Run.
 	Gateway func(context.Context, net.Conn)
 
-	env     *controller.Env
-	loop    *controller.Loop
-	cluster *cluster
+	env        *controller.Env
+	loop       *controller.Loop
+	kubernetes Kubernetes
 	// background holds the goroutines that outlive a pass.
 	background sync.WaitGroup
 
 	mu        sync.Mutex
 	instances map[string]*instance
 	requests  map[string]*request
+	clusters  map[string]*cluster
 }
 
 // request is a step of a resource's update, waiting to be taken up.
@@ -49,9 +50,8 @@ type request struct {
 
 // New returns the controller.
 func New(env *controller.Env, kubernetes Kubernetes) *Controller {
-	c := &Controller{env: env, instances: map[string]*instance{}, requests: map[string]*request{}}
+	c := &Controller{env: env, kubernetes: kubernetes, instances: map[string]*instance{}, requests: map[string]*request{}, clusters: map[string]*cluster{}}
 	c.loop = controller.NewLoop(env, workers, c.reconcile)
-	c.cluster = newCluster(c, kubernetes)
 	return c
 }
 
@@ -68,7 +68,9 @@ func (c *Controller) Run(ctx context.Context) {
 	}
 	c.mu.Unlock()
 	c.background.Wait()
-	c.cluster.tasks.Wait()
+	for _, k := range c.clusters {
+		k.tasks.Wait()
+	}
 }
 
 func (c *Controller) maskSecrets(events []store.Event) {

@@ -10,6 +10,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/joust-dev/joust/internal/clusterplan"
 	"github.com/joust-dev/joust/internal/tiltfile/plan"
 	"github.com/joust-dev/joust/pkg/apis"
 	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
@@ -43,6 +44,8 @@ type Result struct {
 	Declared []apis.Object
 	// Clusters are those in use. Tiltfiles share them.
 	Clusters []*tiltv1.Cluster
+	// LocalClusters are those of Objects that describe clusters.
+	LocalClusters clusterplan.Objects
 }
 
 // assembler is the state of one Build.
@@ -60,9 +63,11 @@ type assembler struct {
 func Build(p *plan.Plan, options Options) (*Result, error) {
 	a := &assembler{Options: options, plan: p, resources: map[string]*resource{}}
 	for _, step := range []func() error{
-		a.checkTargets,
 		a.indexBuilds,
 		// Resources are listed in the order of these.
+		a.localClusters,
+		a.checkTargets,
+		a.fillTargets,
 		a.kubernetes,
 		a.compose,
 		a.models,
@@ -106,11 +111,8 @@ func named(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Name: name}
 func (a *assembler) addDeclared() error {
 	a.Declared = a.plan.Objects
 	for _, obj := range a.plan.Objects {
-		switch obj.(type) {
-		case *tiltv1.KubernetesApply, *tiltv1.KubernetesDiscovery:
-			if err := a.useKubernetes(); err != nil {
-				return err
-			}
+		if err := a.aimDeclared(obj); err != nil {
+			return err
 		}
 		a.add(a.Tiltfile, obj)
 	}

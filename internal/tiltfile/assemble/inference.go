@@ -86,18 +86,22 @@ func (a *assembler) serveModel(declared *plan.InferenceObject, models map[string
 		return nil
 	default:
 		// A cluster that nobody asked for is used only if it is known to be for development.
-		if image == "" || all.IsInstalled(command) || !all.HasCluster() || a.Guard() != nil {
+		if image == "" || all.IsInstalled(command) || a.plan.Clusters.Default == "" && (!all.HasCluster() || a.GuardContext("") != nil) {
 			return nil
 		}
 	}
-	if err := a.useKubernetes(); err != nil {
+	cluster, err := a.useTarget(r, "")
+	if err != nil {
 		return err
+	}
+	if r.Spec.Cluster != "" {
+		annotate(server, llmazv1.AnnotationCluster, cluster)
 	}
 	images := a.builds.findAll([]string{image})
 	if len(images) > 0 {
-		annotate(server, llmazv1.AnnotationImageMap, images[0].imageMap())
+		annotate(server, llmazv1.AnnotationImageMap, imageMapIn(cluster, images[0]))
 	}
-	_, err = a.useImages(r, images, tiltv1.ClusterNameDefault, func(imageMap string) tiltv1.LiveUpdateSelector {
+	_, err = a.useImages(r, images, cluster, func(imageMap string) tiltv1.LiveUpdateSelector {
 		return podsOf(r.Name, tiltv1.LiveUpdateKubernetesSelector{ImageMapName: imageMap})
 	})
 	return err

@@ -45,17 +45,14 @@ func (a *assembler) uncategorized() error {
 }
 
 func (a *assembler) addKubernetes(g *group) error {
-	if err := a.useTarget(g.target); err != nil {
-		return err
-	}
 	r, err := a.newResource(g.Resource, joustv1.ResourceKubernetes)
 	if err != nil {
 		return err
 	}
 	r.Spec.PodReadiness = a.podReadiness(g)
 	spec := a.applySpec(g)
-	if g.target != "" {
-		r.Spec.Cluster = spec.Cluster
+	if spec.Cluster, err = a.useTarget(r, g.target); err != nil {
+		return err
 	}
 	images := a.builds.findAll(g.images)
 	if g.custom != nil {
@@ -89,7 +86,7 @@ func podsOf(resource string, containers tiltv1.LiveUpdateKubernetesSelector) til
 func (a *assembler) applySpec(g *group) tiltv1.KubernetesApplySpec {
 	settings := &a.plan.Settings
 	spec := tiltv1.KubernetesApplySpec{
-		Cluster: clusterName(g.target), Timeout: metav1.Duration{Duration: settings.ApplyTimeout},
+		Timeout:         metav1.Duration{Duration: settings.ApplyTimeout},
 		ServerSideApply: settings.ServerSideApply, KeepPodsOnConfigChange: !settings.RollOnConfigChange,
 		DiscoveryStrategy: g.discovery, DisableSource: tiltv1.DisableSourceFor(g.Name),
 	}

@@ -42,22 +42,28 @@ func (a *assembler) workloads() error {
 
 // buildForWorkload ties each container to the build of its image, if there is one.
 func (a *assembler) buildForWorkload(r *resource, declared *plan.Workload) error {
-	if err := a.useKubernetes(); err != nil {
+	spec := &declared.Object.Spec
+	if spec.Cluster != "" && !a.isLocal(spec.Cluster) {
+		return declared.Place.Errorf("workload %s: there is no cluster(%q)", r.Name, spec.Cluster)
+	}
+	cluster, err := a.useTarget(r, spec.Cluster)
+	if err != nil {
 		return err
 	}
+	spec.Cluster = r.Spec.Cluster
 	var images []*build
-	for i := range declared.Object.Spec.Containers {
-		c := &declared.Object.Spec.Containers[i]
+	for i := range spec.Containers {
+		c := &spec.Containers[i]
 		name, isLink := workload.BuildName(c.Image)
 		switch found := a.builds.findAll([]string{name}); {
 		case len(found) > 0:
-			c.ImageMap, images = found[0].imageMap(), append(images, found[0])
+			c.ImageMap, images = imageMapIn(cluster, found[0]), append(images, found[0])
 		case isLink:
 			return declared.Place.Errorf("workload %s: the image %s is in Control Plane's registry. Add a docker_build() named like %q, or run it as a process with workload(%[1]q, cmd=...)",
 				r.Name, c.Image, name)
 		}
 	}
-	_, err := a.useImages(r, images, tiltv1.ClusterNameDefault, func(imageMap string) tiltv1.LiveUpdateSelector {
+	_, err = a.useImages(r, images, cluster, func(imageMap string) tiltv1.LiveUpdateSelector {
 		return podsOf(r.Name, tiltv1.LiveUpdateKubernetesSelector{ImageMapName: imageMap})
 	})
 	return err

@@ -47,6 +47,7 @@ var Families = sync.OnceValue(func() []Family {
 		{"local", "Local resources", localBuiltins()},
 		{"resources", "Links and trigger modes", resourceBuiltins()},
 		{"kubernetes", "Kubernetes", kubernetesBuiltins()},
+		{"clusters", "Local clusters", clusterBuiltins()},
 		{"compose", "Docker Compose", composeBuiltins()},
 		{"workloads", "Workloads", workloadBuiltins()},
 		{"models", "Language models", inferenceBuiltins()},
@@ -86,6 +87,10 @@ type Input struct {
 	Subcommand string
 	// KubeContext and KubeNamespace override the kubeconfig's.
 	KubeContext, KubeNamespace string
+	// DefaultCluster names the LocalCluster that a running main Tiltfile has made the default.
+	DefaultCluster string
+	// LocalKubeconfig, if set, gives the path of a LocalCluster's kubeconfig, whether or not it exists.
+	LocalKubeconfig func(cluster string) string
 
 	Runner *process.Runner
 	Repos  *extrepo.Cache
@@ -106,7 +111,9 @@ type evaluation struct {
 	in   *lang.Interp
 	plan *plan.Plan
 
-	kubeconfig      func() (*kube.Config, error)
+	kubeconfig func() (*kube.Config, error)
+	// defaultCluster names the LocalCluster that stands in for the current context, as soon as that is known.
+	defaultCluster  string
 	allowedContexts []string
 	yamlSeen        map[objectID]*manifest.Object
 	secrets         []logs.Secret
@@ -125,6 +132,9 @@ func Run(ctx context.Context, input Input, kubeconfig func() (*kube.Config, erro
 		Input: input, ctx: ctx, plan: p, kubeconfig: kubeconfig,
 		yamlSeen: map[objectID]*manifest.Object{}, declared: map[objectKey]apis.Object{},
 		images: map[imageref.Ref]*plan.Image{},
+	}
+	if input.MainPath != "" {
+		p.Clusters.Default, e.defaultCluster = input.DefaultCluster, input.DefaultCluster
 	}
 	defer e.reportSecrets()
 	e.in = &lang.Interp{
@@ -169,6 +179,9 @@ func (e *evaluation) resolveModule(module string) (string, error) {
 func (e *evaluation) readProgram(path string) ([]byte, error) {
 	text, err := e.Files.Program(path)
 	e.mayKeepSecrets = e.mayKeepSecrets || bytes.Contains(text, []byte("secret_settings"))
+	if path == e.mainPath() && e.defaultCluster == "" {
+		e.defaultCluster = foreseeDefaultCluster(path, text)
+	}
 	if errors.Is(err, fs.ErrNotExist) && path == e.Path {
 		return nil, &usererr.Error{
 			What: fmt.Sprintf("No Tiltfile found at %s", path),

@@ -57,6 +57,9 @@ func (e *evaluation) run(c process.Command, logged bool) (string, error) {
 	defer cancel(nil)
 	stdout, stderr := &capture{overflow: cancel}, &capture{overflow: cancel}
 	c.Stdout, c.Stderr, c.Grace = stdout, stderr, stopGrace
+	if e.defaultCluster != "" && e.LocalKubeconfig != nil {
+		c.Env = append([]string{"KUBECONFIG=" + e.LocalKubeconfig(e.defaultCluster)}, c.Env...)
+	}
 	if logged {
 		outLog, errLog := &arrowLog{log: e.Log}, &arrowLog{log: e.Log}
 		defer errLog.flush()

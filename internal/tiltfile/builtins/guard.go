@@ -15,7 +15,7 @@ import (
 func contextBuiltins() []*Builtin {
 	reading := func(name, doc string, pick func(*kube.Config) string) *Builtin {
 		return lang.Returning("str", name, doc, func(e *evaluation, _ *none) (starlark.Value, error) {
-			config, err := e.kubeconfig()
+			config, err := e.currentConfig()
 			if err != nil {
 				return nil, err
 			}
@@ -45,7 +45,7 @@ func (e *evaluation) riskyContext(named string) (string, error) {
 	if named != "" {
 		config, err = kube.LoadConfig(named, "")
 		if cause := errors.Unwrap(err); cause != nil {
-			err = &usererr.Error{What: fmt.Sprintf("cannot use cluster=%q", named), Cause: cause, Next: "Name a context that `kubectl config get-contexts` lists."}
+			err = &usererr.Error{What: fmt.Sprintf("cannot use cluster=%q", named), Cause: cause, Next: "Name a cluster() of the Tiltfile, or a context that `kubectl config get-contexts` lists."}
 		}
 	}
 	if err != nil || e.MainPath != "" || config.Safe() || slices.Contains(e.allowedContexts, config.Context) {
@@ -55,6 +55,9 @@ func (e *evaluation) riskyContext(named string) (string, error) {
 }
 
 func (e *evaluation) guardCommand() error {
+	if e.defaultCluster != "" {
+		return nil
+	}
 	context, err := e.riskyContext("")
 	// A kubeconfig that does not load leads to no cluster, unless what failed is --context.
 	if err != nil && e.KubeContext != "" {

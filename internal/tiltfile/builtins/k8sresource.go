@@ -152,7 +152,7 @@ type customDeployArgs struct {
 	DeleteCmdBat      lang.Command   `arg:"delete_cmd_bat" doc:"Replaces delete_cmd on Windows."`
 	ContainerSelector string         `arg:"container_selector" doc:"live_update goes to the containers of this name."`
 	ImageDeps         []imageRef     `arg:"image_deps" doc:"Images to build first. apply_cmd gets them as TILT_IMAGE_0 and so on."`
-	Cluster           string         `arg:"cluster,joust" doc:"A kubeconfig context to deploy to in place of the current one. Resources whose names clash across clusters are named NAME@CLUSTER."`
+	Cluster           string         `arg:"cluster,joust" doc:"A cluster(), or else a kubeconfig context, to deploy to in place of the default. Resources whose names clash across clusters are named NAME@CLUSTER."`
 }
 
 func (e *evaluation) customDeploy(a *customDeployArgs) (err error) {

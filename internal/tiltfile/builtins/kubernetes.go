@@ -51,7 +51,7 @@ func (e *evaluation) parseObjects(sources ...lang.Source) ([]*manifest.Object, e
 type k8sYAMLArgs struct {
 	YAML            lang.Many[lang.Source] `arg:"yaml,required" doc:"Files or blobs of YAML or JSON. A string is always a path."`
 	AllowDuplicates bool                   `arg:"allow_duplicates" default:"False" doc:"Accepts an object that was added before."`
-	Cluster         string                 `arg:"cluster,joust" doc:"A kubeconfig context to deploy to in place of the current one. Resources whose names clash across clusters are named NAME@CLUSTER."`
+	Cluster         string                 `arg:"cluster,joust" doc:"A cluster(), or else a kubeconfig context, to deploy to in place of the default. Resources whose names clash across clusters are named NAME@CLUSTER."`
 }
 
 type objectID struct{ cluster, apiVersion, kind, namespace, name string }
@@ -71,7 +71,7 @@ func (e *evaluation) k8sYAML(a *k8sYAMLArgs) error {
 	}
 	e.noteTarget(a.Cluster)
 	for _, o := range objects {
-		id := objectID{a.Cluster, o.GetAPIVersion(), o.GetKind(), o.GetNamespace(), o.GetName()}
+		id := objectID{cmp.Or(a.Cluster, e.defaultCluster), o.GetAPIVersion(), o.GetKind(), o.GetNamespace(), o.GetName()}
 		if first := e.yamlSeen[id]; first != nil && !a.AllowDuplicates && id.name != "" {
 			return fmt.Errorf("Duplicate YAML: %s is at %s and again at %s. Remove one, or pass allow_duplicates=True",
 				o, first.Place(), o.Place())

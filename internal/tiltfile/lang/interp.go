@@ -107,9 +107,14 @@ func (in *Interp) exec(path string) (starlark.StringDict, error) {
 	return globals, nil
 }
 
-func compile(path string, text []byte, predeclared starlark.StringDict) (*starlark.Program, error) {
+// Parse reads a file of the dialect, and runs nothing.
+func Parse(path string, text []byte) (*syntax.File, error) {
 	dialect := syntax.FileOptions{Set: true, While: true, TopLevelControl: true, GlobalReassign: true, Recursion: true}
-	file, err := dialect.Parse(path, text, 0)
+	return dialect.Parse(path, text, 0)
+}
+
+func compile(path string, text []byte, predeclared starlark.StringDict) (*starlark.Program, error) {
+	file, err := Parse(path, text)
 	if err != nil {
 		return nil, err
 	}

@@ -22,7 +22,7 @@ type Kubernetes struct {
 	NameWorkload func(*manifest.Object) (string, error)
 }
 
-// Target is one cluster= argument, which names a kubeconfig context.
+// Target is one cluster= argument, which names a LocalCluster or else a kubeconfig context.
 type Target struct {
 	Name  string
 	Place source.Place

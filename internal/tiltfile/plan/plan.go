@@ -18,6 +18,7 @@ import (
 type Plan struct {
 	Locals     []*Local
 	Images     []*Image
+	Clusters   Clusters
 	Kubernetes Kubernetes
 	Compose    []*ComposeProject
 	Workloads  Workloads

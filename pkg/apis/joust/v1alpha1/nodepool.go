@@ -37,6 +37,8 @@ type NodePoolSpec struct {
 	Labels      map[string]string `json:"labels,omitempty"`
 	Annotations map[string]string `json:"annotations,omitempty"`
 	Taints      []corev1.Taint    `json:"taints,omitempty"`
+	// NodeTypeLabel, if set, is the key of a label whose value is control or compute.
+	NodeTypeLabel string `json:"nodeTypeLabel,omitempty"`
 	// Region and Zone become the topology labels.
 	Region string `json:"region,omitempty"`
 	Zone   string `json:"zone,omitempty"`

@@ -33,8 +33,8 @@ const (
 	AnnotationDescription = "joust.dev/description"
 	// AnnotationTags holds a JSON object.
 	AnnotationTags = "joust.dev/tags"
-	// AnnotationLoadedFrom marks a workload read from Control Plane YAML, to
-	// which that platform's limits matter.
+	// AnnotationLoadedFrom holds the FILE:LINE of an object that was written for another
+	// platform, Control Plane or Claudie, whose limits then matter.
 	AnnotationLoadedFrom = "joust.dev/loaded-from"
 	// AnnotationLoadWarnings holds the warnings about that YAML, as a JSON list.
 	AnnotationLoadWarnings = "joust.dev/load-warnings"
@@ -100,6 +100,8 @@ type WorkloadSpec struct {
 
 	// Backend is auto, process or kubernetes. Auto means processes if no container needs its image.
 	Backend WorkloadBackend `json:"backend,omitempty"`
+	// Cluster names the Cluster of the Kubernetes back end, unless that is "default".
+	Cluster string `json:"cluster,omitempty"`
 	// EndpointPort is the proxy's port on this machine. 0 picks one and remembers it.
 	EndpointPort int32 `json:"endpointPort,omitempty"`
 	// Location picks an entry of LocalOptions.

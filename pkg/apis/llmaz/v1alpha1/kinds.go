@@ -34,6 +34,8 @@ const (
 	AnnotationSkipLoader = "llmaz.io/skip-model-loader"
 	// AnnotationBackend is "process" or "kubernetes". Without it, a program that is installed runs as a process.
 	AnnotationBackend = "joust.dev/backend"
+	// AnnotationCluster names the Cluster of the Kubernetes back end, unless that is "default".
+	AnnotationCluster = "joust.dev/cluster"
 	// AnnotationAutoscaling holds a Workload's autoscaling, as JSON.
 	AnnotationAutoscaling = "joust.dev/autoscaling"
 	// AnnotationProgram names what stands for the image's entry point in a process.
