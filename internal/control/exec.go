@@ -31,9 +31,12 @@ func (b *Backend) ExecCommand(_ context.Context, req view.ExecRequest) (*view.Co
 	if resource == nil {
 		return nil, fmt.Errorf("%s has just been removed", req.Resource)
 	}
-	if source.Spec.Type == joustv1.ResourceLocal || source.Spec.Type == joustv1.ResourceTiltfile {
+	if kind := source.Spec.Type; kind == joustv1.ResourceLocal || kind == joustv1.ResourceTiltfile || kind == joustv1.ResourceCluster {
 		if req.Pod != "" || req.Container != "" {
 			return nil, fmt.Errorf("%s runs on this machine, so it has no pod or container to choose", req.Resource)
+		}
+		if kind == joustv1.ResourceCluster {
+			return b.clusterCommand(source.Name, req)
 		}
 		return b.hostCommand(b.localSpec(source), req), nil
 	}
@@ -69,6 +72,15 @@ func (b *Backend) localSpec(resource *joustv1.Resource) tiltv1.CmdSpec {
 		}
 	}
 	return tiltv1.CmdSpec{}
+}
+
+// clusterCommand runs on this machine, with the cluster's kubeconfig.
+func (b *Backend) clusterCommand(name string, req view.ExecRequest) (*view.Command, error) {
+	cluster := store.Get[joustv1.LocalCluster](b.env.Store, name)
+	if cluster == nil || cluster.Status.Kubeconfig == "" {
+		return nil, &usererr.Error{What: "the cluster " + name + " has no kubeconfig yet", Next: "`joust why " + name + "` says why."}
+	}
+	return b.hostCommand(tiltv1.CmdSpec{Env: []string{"KUBECONFIG=" + cluster.Status.Kubeconfig}}, req), nil
 }
 
 func (b *Backend) hostCommand(spec tiltv1.CmdSpec, req view.ExecRequest) *view.Command {

@@ -39,7 +39,8 @@ func New(find Find) *mcp.Server {
 	add(server, find, &mcp.Tool{Name: "logs", Annotations: readOnly,
 		Description: "Read the latest build and runtime log lines."}, readLogs)
 	add(server, find, &mcp.Tool{Name: "why", Annotations: readOnly,
-		Description: "Explain a resource's last update: its cause, method and step times, and what it waits for now."}, why)
+		Description: "Explain a resource's last update: its cause, method and step times, and what it waits for now. " +
+			"For a cluster, also its nodes, load balancers and tasks; for it and for pods with no node, the autoscaler's reasons."}, why)
 	add(server, find, &mcp.Tool{Name: "trigger",
 		Description: "Start an update of a resource. It does not wait; call wait for the result."}, trigger)
 	add(server, find, &mcp.Tool{Name: "wait", Annotations: readOnly,

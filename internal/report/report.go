@@ -60,6 +60,8 @@ type Resource struct {
 	Links        []string `json:"links"`
 	PendingFiles []string `json:"pendingFiles"`
 	Failure      *Failure `json:"failure,omitempty"`
+	// Cluster names where it runs, if the project has more than one.
+	Cluster string `json:"cluster,omitempty"`
 }
 
 // Failure is the cause of a resource's error.
@@ -113,6 +115,7 @@ func describe(ctx context.Context, daemon Daemon, state *view.State, v verdict) 
 		row := Resource{
 			Name: r.Name, Type: string(r.Type), Health: string(r.Health), Update: string(r.Status.Update), Runtime: string(r.Status.Runtime),
 			Ready: r.Status.Ready, Detail: detail(r), Restarts: r.Status.Restarts, Links: []string{}, PendingFiles: []string{},
+			Cluster: r.Cluster,
 		}
 		for _, link := range r.Status.Links {
 			row.Links = append(row.Links, link.URL)
@@ -136,6 +139,8 @@ func detail(r *view.Resource) string {
 		return "disabled"
 	case s.Waiting != nil:
 		return s.Waiting.Message
+	case r.LocalCluster != nil && (s.Failure == nil || s.Current != nil) && !awaitsTrigger(r):
+		return r.LocalCluster.Summary
 	case s.Current != nil && len(s.Current.Steps) > 0:
 		step := s.Current.Steps[len(s.Current.Steps)-1]
 		return strings.TrimSuffix(step.Name+": "+step.Detail, ": ")

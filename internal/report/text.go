@@ -16,7 +16,11 @@ func (s *Status) Text(color bool) string {
 	for _, r := range s.Resources {
 		detail := termtext.Truncate(termtext.Plain(r.Detail), maxDetailWidth)
 		detail = strings.TrimSpace(detail + "  " + termtext.Plain(strings.Join(r.Links, " ")))
-		rows = append(rows, []string{termtext.Plain(r.Name), r.Type, paint(r.Health, color), detail})
+		kind := r.Type
+		if r.Cluster != "" {
+			kind += " on " + termtext.Plain(r.Cluster)
+		}
+		rows = append(rows, []string{termtext.Plain(r.Name), kind, paint(r.Health, color), detail})
 	}
 	return Table(rows) + s.failures()
 }

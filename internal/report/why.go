@@ -23,6 +23,14 @@ type Explanation struct {
 	Pending *Cause  `json:"pending,omitempty"`
 	Current *Update `json:"current,omitempty"`
 	Last    *Update `json:"last,omitempty"`
+	// Cluster names where it runs, if the project has more than one.
+	Cluster string `json:"cluster,omitempty"`
+	// Scaling is what an autoscaler says of those of its pods that have no node.
+	Scaling []view.ScalingNote `json:"scaling,omitempty"`
+	// LocalCluster is set if it is one.
+	LocalCluster *view.LocalCluster `json:"localCluster,omitempty"`
+	// Warnings are about the resource as it is, not about an update.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Cause is what asks for an update.
@@ -70,7 +78,10 @@ func Why(ctx context.Context, daemon Daemon, name string) (*Explanation, error) 
 		return nil, err
 	}
 	r := state.Resource(name)
-	e := &Explanation{Format: Format, Resource: name, Health: string(r.Health), Now: cmp.Or(detail(r), "up to date")}
+	e := &Explanation{
+		Format: Format, Resource: name, Health: string(r.Health), Now: cmp.Or(detail(r), "up to date"),
+		Cluster: r.Cluster, Scaling: r.Scaling, LocalCluster: r.LocalCluster, Warnings: r.Warnings,
+	}
 	if pending := r.Status.Pending; pending != nil {
 		e.Pending = new(causeOf(state, pending))
 	}
@@ -131,6 +142,16 @@ func seconds(from, to time.Time) float64 {
 func (e *Explanation) Text() string {
 	var text paragraphs
 	fmt.Fprintf(&text, "%s (%s): %s\n", e.Resource, e.Health, e.Now)
+	text.field("Cluster", e.Cluster)
+	text.field("Warning", e.Warnings...)
+	var scaling [][]string
+	for _, note := range e.Scaling {
+		scaling = append(scaling, []string{note.Text})
+	}
+	text.section("Autoscaler", scaling)
+	if e.LocalCluster != nil {
+		text.cluster(e.LocalCluster)
+	}
 	if e.Pending != nil {
 		text.WriteString("\nNext update\n")
 		text.cause(*e.Pending)
@@ -168,7 +189,7 @@ func (p *paragraphs) update(title string, u *Update) {
 	if u == nil {
 		return
 	}
-	fmt.Fprintf(p, "\n%s, started at %s: %.3fs\n", title, u.StartedAt.Local().Format(time.TimeOnly), u.Seconds)
+	fmt.Fprintf(p, "\n%s, started at %s: %.3fs\n", title, timeOfDay(u.StartedAt), u.Seconds)
 	p.cause(u.Cause)
 	if u.WhyNotSync != "" {
 		p.field("Method", "rebuilt, not synced, because "+u.WhyNotSync)

@@ -103,7 +103,11 @@ func (u *ui) toggleEnabled() {
 	case enable:
 		u.actOn("Enable", "Enabled %s.", func(r *view.Resource) bool { return !enabled(r) }, call)
 	case r != nil && canDisable(r):
-		u.confirm("Disable "+r.Name+"?", "This stops it and removes what it has deployed.", func() {
+		effect := "This stops it and removes what it has deployed."
+		if r.Type == joustv1.ResourceCluster {
+			effect = "This stops changes to it and closes its load balancers. Its nodes go on running."
+		}
+		u.confirm("Disable "+r.Name+"?", effect, func() {
 			u.act("Disabled "+r.Name+".", func(ctx context.Context, b view.Backend) error { return call(ctx, b, []string{r.Name}) })
 		})
 	default:

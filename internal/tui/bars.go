@@ -13,6 +13,7 @@ import (
 func (u *ui) drawHeader(c canvas) {
 	t, project := u.theme, u.state.Project
 	left := line{{" joust ", t.accent.Bold(true)}, {" " + project.Name, t.strong}}
+	lead := "  on "
 	for _, cluster := range u.state.Clusters {
 		name := cmp.Or(cluster.Context, cluster.Name)
 		if cluster.Namespace != "" && cluster.Namespace != "default" && c.width >= 100 {
@@ -21,7 +22,7 @@ func (u *ui) drawHeader(c canvas) {
 		if cluster.Error != "" {
 			left = append(left, span{"  ✗ " + name, t.bad})
 		} else if cluster.Context != "" {
-			left = append(left, span{"  on ", t.faint}, span{name, t.text})
+			left, lead = append(left, span{lead, t.faint}, span{name, t.text}), ", "
 		}
 	}
 	address := span{strings.TrimSuffix(project.WebURL, "/"), t.url}
@@ -98,6 +99,9 @@ func (u *ui) drawTabs(c canvas) {
 	c.fill("─", rule)
 	x := 1
 	for i, name := range tabNames {
+		if tab(i) == podsTab && u.table.current().cluster() != nil {
+			name = "Nodes"
+		}
 		label := line{{fmt.Sprintf(" %d ", i+1), t.faint}, {name + " ", t.faint}}
 		if tab(i) == u.tab {
 			label = line{{fmt.Sprintf(" %d %s ", i+1, name), t.accent.Reverse(true).Bold(true)}}

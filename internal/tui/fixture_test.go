@@ -12,11 +12,12 @@ import (
 
 	"github.com/joust-dev/joust/internal/logs"
 	"github.com/joust-dev/joust/internal/view"
+	"github.com/joust-dev/joust/internal/view/viewtest"
 	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
 	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
 )
 
-var noon = time.Date(2026, 3, 2, 12, 0, 0, 0, time.UTC)
+var noon = viewtest.Noon
 
 func ago(seconds float64) metav1.MicroTime {
 	return metav1.NewMicroTime(noon.Add(-time.Duration(seconds * float64(time.Second))))

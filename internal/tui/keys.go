@@ -61,7 +61,7 @@ func bindings() []binding {
 
 	section = viewSection
 	bind("1", "Show logs", func(u *ui) { u.showTab(logsTab) })
-	bind("2 p", "Show pods", func(u *ui) { u.showTab(podsTab) })
+	bind("2 p", "Show pods, or nodes", func(u *ui) { u.showTab(podsTab) })
 	bind("3 i", "Why it updated, or waits", func(u *ui) { u.showTab(whyTab) })
 	bind("4 y", "Show YAML", func(u *ui) { u.showTab(yamlTab) })
 	bind("O", "Show any API object", (*ui).pickObject)

@@ -27,6 +27,10 @@ type podList struct {
 }
 
 func (u *ui) describePods(d *document, selected row) {
+	if cluster := selected.cluster(); cluster != nil {
+		u.describeNodes(d, cluster)
+		return
+	}
 	list := podList{ui: u, doc: d, withEvents: selected.kind == resourceRow}
 	for _, r := range selected.resources {
 		for _, pod := range r.Pods {
@@ -52,6 +56,7 @@ func (u *ui) describePods(d *document, selected row) {
 		for _, pod := range r.Pods {
 			list.addPod(r, pod)
 		}
+		explanation{u, d}.addScalingNotes(r.Scaling, u.theme.busy)
 	}
 }
 

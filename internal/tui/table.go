@@ -74,7 +74,7 @@ func (t *table) build(state *view.State) {
 	groups := map[string][]*view.Resource{}
 	var rest []*view.Resource
 	for i, r := range state.Resources {
-		t.nameWidth = max(t.nameWidth, termtext.Width(r.Name))
+		t.nameWidth = max(t.nameWidth, termtext.Width(r.Name+clusterSuffix(r)))
 		for _, label := range r.Labels {
 			groups[label] = append(groups[label], r)
 		}

@@ -85,7 +85,16 @@ func (u *ui) firstRowFitting(last int, c canvas) int {
 }
 
 func (u *ui) rowHeight(index, width int) int {
-	return 1 + len(u.causeLines(u.table.rows[index], width))
+	return 1 + len(u.linesUnder(u.table.rows[index], width))
+}
+
+// linesUnder returns the cause of a row's failure, or else the task that its cluster is going through.
+func (u *ui) linesUnder(r row, width int) []line {
+	lines := u.causeLines(r, width)
+	if c := r.cluster(); len(lines) == 0 && c != nil && c.Task != nil {
+		return []line{u.theme.taskLine(c, width-causeIndent-1)}
+	}
+	return lines
 }
 
 // drawOutOfSight fills the table's last row when there are more than fit: with a failure among them, if any.
@@ -110,7 +119,7 @@ func (u *ui) drawOutOfSight(c canvas, top, end int) {
 
 // drawRow returns the rows of c that it has used.
 func (u *ui) drawRow(c canvas, index int, widths columns) int {
-	r, t, causes := u.table.rows[index], u.theme, u.causeLines(u.table.rows[index], c.width)
+	r, t, causes := u.table.rows[index], u.theme, u.linesUnder(u.table.rows[index], c.width)
 	selected := index == u.table.index
 	u.onClick(c.rows(0, 1+len(causes)), func() {
 		if u.zoomed {
@@ -152,23 +161,19 @@ func (u *ui) drawResource(cells [7]canvas, r *view.Resource, wide bool) {
 	if status.Disabled {
 		name.style = t.faint
 	}
-	cells[0].print(1, 0, t.symbol(r.Health), name)
+	x := cells[0].print(1, 0, t.symbol(r.Health), name)
+	if where := (line{{clusterSuffix(r), t.faint}}); x+where.width() <= cells[0].width {
+		cells[0].print(x, 0, where...)
+	}
 	cells[1].print(0, 0, u.updateCell(status, cells[1].width)...)
 	if status.Disabled {
 		return
 	}
-	cells[2].print(0, 0, u.runtimeCell(r, wide))
-	if status.Replicas > 0 {
-		ready := span{fmt.Sprintf("%d/%d", status.ReadyReplicas, status.Replicas), t.text}
-		if status.ReadyReplicas < status.Replicas {
-			ready.style = t.busy
-		}
-		cells[3].print(0, 0, ready)
-	}
-	if status.Restarts > 0 {
-		cells[4].print(0, 0, span{strconv.Itoa(int(status.Restarts)), t.busy})
-	} else if status.Replicas > 0 {
-		cells[4].print(0, 0, span{"0", t.faint})
+	if r.LocalCluster != nil {
+		cells[2].print(0, 0, t.nodeCell(r.LocalCluster, cells[2].width))
+	} else {
+		cells[2].print(0, 0, u.runtimeCell(r, wide))
+		u.drawReplicas(cells[3], cells[4], status)
 	}
 	if status.Current != nil {
 		cells[5].print(0, 0, span{u.since(status.Current.StartedAt.Time), t.accent})
@@ -176,7 +181,7 @@ func (u *ui) drawResource(cells [7]canvas, r *view.Resource, wide bool) {
 		last := status.History[0]
 		cells[5].print(0, 0, span{took(last.FinishedAt.Sub(last.StartedAt.Time)), t.faint})
 	}
-	x := 0
+	x = 0
 	for _, link := range status.Links {
 		start := x
 		x = cells[6].print(x, 0, span{cmp.Or(link.Name, shortURL(link.URL)), t.url}) + 2
@@ -184,6 +189,30 @@ func (u *ui) drawResource(cells [7]canvas, r *view.Resource, wide bool) {
 	}
 	if x+4 < cells[6].width {
 		cells[6].print(x, 0, u.note(r))
+	}
+}
+
+// clusterSuffix follows the name of a resource in one of several clusters, unless the name says which.
+func clusterSuffix(r *view.Resource) string {
+	if r.Cluster == "" || strings.HasSuffix(r.Name, "@"+r.Cluster) {
+		return ""
+	}
+	return " on " + r.Cluster
+}
+
+func (u *ui) drawReplicas(ready, restarts canvas, status *joustv1.ResourceStatus) {
+	t := u.theme
+	if status.Replicas > 0 {
+		count := span{fmt.Sprintf("%d/%d", status.ReadyReplicas, status.Replicas), t.text}
+		if status.ReadyReplicas < status.Replicas {
+			count.style = t.busy
+		}
+		ready.print(0, 0, count)
+	}
+	if status.Restarts > 0 {
+		restarts.print(0, 0, span{strconv.Itoa(int(status.Restarts)), t.busy})
+	} else if status.Replicas > 0 {
+		restarts.print(0, 0, span{"0", t.faint})
 	}
 }
 
@@ -265,6 +294,9 @@ func (u *ui) note(r *view.Resource) span {
 	switch {
 	case status.Waiting != nil:
 		return span{status.Waiting.Message, t.faint}
+	case r.LocalCluster != nil && r.LocalCluster.Task != nil: // it has a line of its own
+	case len(r.Scaling) > 0:
+		return span{r.Scaling[0].Reason, t.faint}
 	case status.Current != nil && len(status.Current.Steps) > 0:
 		step := status.Current.Steps[len(status.Current.Steps)-1]
 		return span{strings.TrimSuffix(step.Name+": "+step.Detail, ": "), t.faint}

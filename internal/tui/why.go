@@ -23,7 +23,11 @@ type explanation struct {
 }
 
 func (e explanation) fact(label, text string, style tcell.Style) {
-	e.doc.addText(span{fmt.Sprintf("  %-11s", label), e.theme.faint}, text, style)
+	e.doc.addText(e.label(label), text, style)
+}
+
+func (e explanation) label(text string) span {
+	return span{fmt.Sprintf("  %-11s", text), e.theme.faint}
 }
 
 // describeWhy tells one resource's whole story, or what keeps several from being live.
@@ -32,6 +36,9 @@ func (u *ui) describeWhy(d *document, selected row) {
 	if r := selected.resource(); r != nil {
 		e.addPresent(r)
 		e.addSetUp(r)
+		if r.LocalCluster != nil {
+			e.addClusterPast(r.LocalCluster)
+		}
 		if r.Status.Current != nil {
 			e.addUpdate(*r.Status.Current)
 		}
@@ -66,6 +73,8 @@ func (e explanation) addPresent(r *view.Resource) {
 		e.fact("Now", cmp.Or(status.RuntimeMessage, "starting"), t.busy)
 	case r.Health == view.HealthIdle:
 		e.fact("Now", "not started; t triggers it", t.text)
+	case r.LocalCluster != nil && status.Pending == nil:
+		e.fact("Now", r.LocalCluster.NodeCount()+" ready", t.nodeCell(r.LocalCluster, farAway).style)
 	case r.Health == view.HealthOK && status.Pending == nil:
 		e.fact("Now", "up to date", t.good)
 	}
@@ -75,6 +84,10 @@ func (e explanation) addPresent(r *view.Resource) {
 	if status.Pending != nil {
 		e.fact("Next", reasons(*status.Pending), t.busy)
 		e.addChange(*status.Pending)
+	}
+	e.addScalingNotes(r.Scaling, t.busy)
+	if r.LocalCluster != nil {
+		e.addClusterWork(r)
 	}
 	for _, warning := range warnings(r) {
 		e.fact("Warning", warning, t.busy)
@@ -90,6 +103,12 @@ func (e explanation) addSetUp(r *view.Resource) {
 	if !joustv1.UpdatesByItself(r.Status.TriggerMode) {
 		e.fact("Updates", "only when triggered", t.text)
 	}
+	if r.LocalCluster != nil {
+		for _, fact := range r.LocalCluster.Facts {
+			e.fact(fact.Name, fact.Value, t.text)
+		}
+	}
+	e.fact("Cluster", r.Cluster, t.text)
 	e.fact("Needs", strings.Join(r.DependsOn, ", "), t.text)
 	for _, link := range r.Status.Links {
 		e.fact("Link", strings.TrimSpace(link.URL+"  "+link.Name), t.url)

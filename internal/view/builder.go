@@ -32,6 +32,8 @@ type Builder struct {
 	parts map[string]map[store.Ref]apis.Object
 	rows  map[string]row
 	stale map[string]bool
+	// clusters is made from the parts under "".
+	clusters clusters
 }
 
 type row struct {
@@ -149,7 +151,10 @@ func (b *Builder) sortedParts(owner string) []apis.Object {
 func (b *Builder) refresh() {
 	next, changed, reordered := *b.state, false, false
 	if b.stale[""] {
-		next.Project, next.Buttons, next.Clusters = describeDaemon(b.project, b.sortedParts(""))
+		parts := b.sortedParts("")
+		b.setClusters(describeClusters(parts))
+		next.Project, next.Buttons = describeDaemon(b.project, parts)
+		next.Clusters = b.clusters.shown
 		changed = !apis.Equal(next.Project, b.state.Project) || !apis.Equal(next.Buttons, b.state.Buttons) ||
 			!apis.Equal(next.Clusters, b.state.Clusters)
 		delete(b.stale, "")
@@ -164,6 +169,7 @@ func (b *Builder) refresh() {
 			continue
 		}
 		made := row{describeResource(source, b.sortedParts(name)), source.Spec.Order}
+		b.clusters.addTo(made.Resource, source)
 		if !existed || made.order != old.order || made.Type != old.Type {
 			reordered = true
 		} else if apis.Equal(made.Resource, old.Resource) {
@@ -184,6 +190,17 @@ func (b *Builder) refresh() {
 		return
 	}
 	b.state = &next
+}
+
+// setClusters marks the rows that the change may show in.
+func (b *Builder) setClusters(next clusters) {
+	reconnected := !maps.Equal(next.kubernetes, b.clusters.kubernetes)
+	b.clusters = next
+	for name, r := range b.rows {
+		if reconnected || r.followsLocalClusters() {
+			b.stale[name] = true
+		}
+	}
 }
 
 func (b *Builder) inDisplayOrder() []*Resource {

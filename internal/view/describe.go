@@ -20,6 +20,7 @@ func partKinds() []*apis.Kind {
 		apis.KindFor[tiltv1.UIButton](), apis.KindFor[tiltv1.FileWatch](), apis.KindFor[tiltv1.KubernetesDiscovery](),
 		apis.KindFor[tiltv1.PortForward](), apis.KindFor[tiltv1.PodLogStream](), apis.KindFor[tiltv1.DockerComposeService](),
 		apis.KindFor[joustv1.Workload](), apis.KindFor[tiltv1.Cmd](), apis.KindFor[llmazv1.Playground](), apis.KindFor[llmazv1.Service](), apis.KindFor[tiltv1.UISession](),
+		apis.KindFor[joustv1.LocalCluster](), apis.KindFor[joustv1.ClusterLoadBalancer](), apis.KindFor[joustv1.ClusterTask](),
 	}
 }
 
@@ -31,7 +32,7 @@ func partOf(obj apis.Object) (resource string, ok bool) {
 		return obj.Name, true
 	case *tiltv1.Tiltfile:
 		return "", obj.Name == tiltv1.MainTiltfileName
-	case *tiltv1.Cluster, *tiltv1.UISession:
+	case *tiltv1.Cluster, *tiltv1.UISession, *joustv1.LocalCluster, *joustv1.ClusterLoadBalancer, *joustv1.ClusterTask:
 		return "", true
 	case *tiltv1.UIButton:
 		at, builtIn := obj.Spec.Location, obj.Annotations[tiltv1.AnnotationButtonType]
@@ -54,8 +55,8 @@ func partOf(obj apis.Object) (resource string, ok bool) {
 	return cmp.Or(resource, obj.GetName()), true
 }
 
-func describeDaemon(project Project, parts []apis.Object) (Project, []Button, []Cluster) {
-	buttons, clusters := []Button{}, []Cluster{}
+func describeDaemon(project Project, parts []apis.Object) (Project, []Button) {
+	buttons := []Button{}
 	for _, part := range parts {
 		switch part := part.(type) {
 		case *tiltv1.Tiltfile:
@@ -64,23 +65,10 @@ func describeDaemon(project Project, parts []apis.Object) (Project, []Button, []
 			project.NoSnapshots = slices.Contains(part.Status.FeatureFlags, tiltv1.UIFeatureFlag{Name: "snapshots"})
 		case *tiltv1.UIButton:
 			buttons = append(buttons, Button{part.Name, part.Spec})
-		case *tiltv1.Cluster:
-			clusters = append(clusters, describeCluster(part))
 		}
 	}
 	project.Args = orEmpty(project.Args)
-	return project, buttons, clusters
-}
-
-func describeCluster(cluster *tiltv1.Cluster) Cluster {
-	c := Cluster{Name: cluster.Name, Version: cluster.Status.Version, Error: cluster.Status.Error}
-	if wanted := cluster.Spec.Connection; wanted != nil && wanted.Kubernetes != nil {
-		c.Context, c.Namespace = wanted.Kubernetes.Context, wanted.Kubernetes.Namespace
-	}
-	if made := cluster.Status.Connection; made != nil && made.Kubernetes != nil {
-		c.Context, c.Namespace = made.Kubernetes.Context, made.Kubernetes.Namespace
-	}
-	return c
+	return project, buttons
 }
 
 func describeResource(source *joustv1.Resource, parts []apis.Object) *Resource {

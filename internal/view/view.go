@@ -66,6 +66,12 @@ type Resource struct {
 	Warnings    []string          `json:"warnings,omitempty"`
 	// Model, if it serves one, is the name that reaches this resource through the gateway.
 	Model string `json:"model,omitempty"`
+	// Cluster names where it runs, if the project has more than one.
+	Cluster string `json:"cluster,omitempty"`
+	// Scaling is what an autoscaler says of those of its pods that have no node.
+	Scaling []ScalingNote `json:"scaling,omitempty"`
+	// LocalCluster is set if it is one.
+	LocalCluster *LocalCluster `json:"localCluster,omitempty"`
 }
 
 // Forward is a local port that leads to a resource.
@@ -90,4 +96,6 @@ type Cluster struct {
 	Namespace string `json:"namespace,omitempty"`
 	Version   string `json:"version,omitempty"`
 	Error     string `json:"error,omitempty"`
+	// Local names the LocalCluster that it leads to, if any. Context is then that name too.
+	Local string `json:"local,omitempty"`
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gorilla/websocket"
 
+	"github.com/joust-dev/joust/internal/store"
 	"github.com/joust-dev/joust/internal/view"
 	"github.com/joust-dev/joust/internal/webui/wire"
 )
@@ -72,16 +73,18 @@ func (s *Server) sendFrames(ctx context.Context, conn *websocket.Conn, states <-
 	var (
 		sent, latest *view.State
 		feed         *logFeed
+		objects      objectFeed
 		unanswered   bool
 		nextFrame    <-chan time.Time // nil once the time of a frame has passed
 	)
+	defer objects.close()
 	for {
 		var newState <-chan *view.State
-		var newLines <-chan struct{}
+		var newLines, newObjects <-chan struct{}
 		if !unanswered && nextFrame == nil {
-			frame := wire.Frame{State: wire.Diff(sent, latest), Logs: feed.next()}
-			sent = latest
-			if frame.State != nil || frame.Logs != nil {
+			frame := wire.Frame{State: wire.Diff(sent, latest), Logs: feed.next(), Objects: objects.stale}
+			sent, objects.stale = latest, false
+			if frame.State != nil || frame.Logs != nil || frame.Objects {
 				if send(conn, frame) != nil {
 					return
 				}
@@ -91,7 +94,7 @@ func (s *Server) sendFrames(ctx context.Context, conn *websocket.Conn, states <-
 			}
 		}
 		if !unanswered {
-			newState = states
+			newState, newObjects = states, objects.changed
 		}
 		select {
 		case <-ctx.Done():
@@ -102,11 +105,44 @@ func (s *Server) sendFrames(ctx context.Context, conn *websocket.Conn, states <-
 		case <-newLines:
 			// Lines that the page does not show wake this loop too, so a flood of them is taken a frame at a time.
 			nextFrame = feed.pause()
+		case <-newObjects:
+			objects.stale = true
 		case request := <-requests:
 			unanswered = unanswered && !request.Ack
 			if request.Logs != nil {
 				feed = newLogFeed(s.Backend.Logs(ctx), *request.Logs)
 			}
+			if request.Objects != nil {
+				if objects.close(); *request.Objects {
+					objects.open(s.Store)
+				}
+			}
 		}
 	}
+}
+
+// objectFeed tells a page that shows API objects when to read them again.
+type objectFeed struct {
+	changed chan struct{}
+	cancel  func()
+	// stale means that the page has yet to be told.
+	stale bool
+}
+
+// open starts stale, for what has changed since the page read.
+func (f *objectFeed) open(objects *store.Store) {
+	changed := make(chan struct{}, 1)
+	*f = objectFeed{changed: changed, stale: true, cancel: objects.Subscribe(func([]store.Event) {
+		select {
+		case changed <- struct{}{}:
+		default:
+		}
+	})}
+}
+
+func (f *objectFeed) close() {
+	if f.cancel != nil {
+		f.cancel()
+	}
+	*f = objectFeed{}
 }

@@ -14,6 +14,7 @@ import "./styles/resource.css";
 import "./styles/logs.css";
 import "./styles/insight.css";
 import "./styles/chat.css";
+import "./styles/cluster.css";
 import type { Snapshot } from "./wire.gen";
 
 const daemon = new LiveDaemon();

@@ -4,6 +4,13 @@ export interface Args {
   args: string[];
 }
 
+export interface Autoscaler {
+  mode: string;
+  error?: string;
+  notes: ScalingNote[];
+  decisions: ScalingDecision[];
+}
+
 export interface Button {
   name: string;
   spec: UIButtonSpec;
@@ -27,6 +34,15 @@ export interface Cluster {
   context?: string;
   namespace?: string;
   version?: string;
+  error?: string;
+  local?: string;
+}
+
+export interface ClusterNode {
+  name: string;
+  address?: string;
+  health: Health;
+  state: string;
   error?: string;
 }
 
@@ -71,6 +87,11 @@ export interface Enable {
   enabled: boolean;
 }
 
+export interface Fact {
+  name: string;
+  value: string;
+}
+
 export interface Failure {
   stage: string;
   message: string;
@@ -90,6 +111,7 @@ export interface Forward {
 export interface Frame {
   state?: Delta;
   logs?: LogUpdate;
+  objects?: boolean;
 }
 
 export type Health = "error" | "updating" | "pending" | "ok" | "idle" | "disabled";
@@ -97,6 +119,27 @@ export type Health = "error" | "updating" | "pending" | "ok" | "idle" | "disable
 export type History = "loading" | "complete" | "cut";
 
 export type Level = "debug" | "info" | "warn" | "error";
+
+export interface LoadBalancer {
+  name: string;
+  hosts: string[];
+  roles: Role[];
+}
+
+export interface LocalCluster {
+  phase: string;
+  summary: string;
+  ready: number;
+  target: number;
+  facts: Fact[];
+  pools: Pool[];
+  loadBalancers: LoadBalancer[];
+  task?: Task;
+  plan: Task[];
+  previous: PastTask[];
+  refusals: string[];
+  autoscaler?: Autoscaler;
+}
 
 export interface LogBatch {
   spans?: SpanInfo[];
@@ -149,6 +192,16 @@ export interface Outline {
   clusters: Cluster[];
 }
 
+export interface PastTask {
+  type: string;
+  description: string;
+  health: Health;
+  startedAt: string;
+  finishedAt: string;
+  stage?: string;
+  error?: string;
+}
+
 export type Placement = "replace" | "append" | "prepend";
 
 export interface Pod {
@@ -193,6 +246,19 @@ export interface PodOwner {
   creationTimestamp: string | null;
 }
 
+export interface Pool {
+  name: string;
+  control?: boolean;
+  health: Health;
+  ready: number;
+  target: number;
+  min?: number;
+  max?: number;
+  failedScaleUps?: number;
+  remarks: string[];
+  nodes: ClusterNode[];
+}
+
 export interface Project {
   name: string;
   tiltfile: string;
@@ -207,6 +273,7 @@ export interface Project {
 export interface Request {
   ack?: boolean;
   logs?: Subscription;
+  objects?: boolean;
 }
 
 export interface Resource {
@@ -224,6 +291,9 @@ export interface Resource {
   tags?: Record<string, string>;
   warnings?: string[];
   model?: string;
+  cluster?: string;
+  scaling?: ScalingNote[];
+  localCluster?: LocalCluster;
 }
 
 export interface ResourceStatus {
@@ -253,7 +323,37 @@ export interface ResourceStatus {
   pid?: number;
 }
 
+export interface Role {
+  name: string;
+  protocol: string;
+  address: string;
+  targetPort: number;
+  health: Health;
+  healthy: number;
+  backends: RoleBackend[];
+}
+
+export interface RoleBackend {
+  node: string;
+  healthy: boolean;
+  connections: number;
+}
+
 export type RuntimeStatus = "unknown" | "none" | "pending" | "ok" | "error" | "not_applicable";
+
+export interface ScalingDecision {
+  time: string;
+  pool: string;
+  action: string;
+  reason: string;
+}
+
+export interface ScalingNote {
+  pods?: string[];
+  nodes?: string[];
+  reason: string;
+  text: string;
+}
 
 export interface Snapshot {
   createdAt: string;
@@ -271,6 +371,12 @@ export interface SpanInfo {
   container?: string;
 }
 
+export interface Stage {
+  name: string;
+  health: Health;
+  steps: string[];
+}
+
 export interface State {
   project: Project;
   resources: Resource[];
@@ -285,6 +391,16 @@ export interface Subscription {
 
 export interface Target {
   resource: string;
+}
+
+export interface Task {
+  type: string;
+  description: string;
+  stages: Stage[];
+  step?: string;
+  startedAt?: string;
+  attempt?: number;
+  onHold?: string;
 }
 
 export interface TriggerMode {

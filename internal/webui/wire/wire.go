@@ -40,6 +40,8 @@ const (
 type Frame struct {
 	State *Delta     `json:"state,omitempty"`
 	Logs  *LogUpdate `json:"logs,omitempty"`
+	// Objects means that some API object has changed.
+	Objects bool `json:"objects,omitempty"`
 }
 
 // Request is what a client sends on the websocket.
@@ -47,6 +49,8 @@ type Request struct {
 	Ack bool `json:"ack,omitempty"`
 	// Logs replaces the subscription.
 	Logs *Subscription `json:"logs,omitempty"`
+	// Objects starts or stops word of changes to API objects.
+	Objects *bool `json:"objects,omitempty"`
 }
 
 // Subscription says which lines a page shows.

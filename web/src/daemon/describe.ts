@@ -1,4 +1,5 @@
 /** A resource's state in words. */
+import { nodeVerdict, taskVerdict } from "../cluster/describe";
 import { capitalised, count, duration, timeOf } from "../lib/format";
 import type { Container, Health, Pod, Resource } from "../wire.gen";
 
@@ -19,10 +20,13 @@ export const healthNames: Record<Health, string> = {
 /** From the most urgent to the least. */
 export const healthOrder = Object.keys(healthNames) as Health[];
 
-export const typeName = ({ type }: Resource) => capitalised(type);
+export const typeName = ({ name, type, cluster }: Resource) =>
+  capitalised(type) + (cluster && !name.endsWith(`@${cluster}`) ? ` on ${cluster}` : "");
 
-export function updateVerdict({ status }: Resource): Verdict | undefined {
+export function updateVerdict({ status, localCluster }: Resource): Verdict | undefined {
   if (status.disabled) return { health: "disabled", text: "Disabled" };
+  const stage = localCluster && taskVerdict(localCluster);
+  if (stage) return stage;
   switch (status.update) {
     case "in_progress": {
       const step = status.current?.steps?.findLast((candidate) => !candidate.finishedAt);
@@ -46,14 +50,15 @@ export function updateVerdict({ status }: Resource): Verdict | undefined {
   }
 }
 
-export function runtimeVerdict({ status }: Resource): Verdict | undefined {
+export function runtimeVerdict({ status, localCluster, scaling }: Resource): Verdict | undefined {
   if (status.disabled) return undefined;
+  if (localCluster) return nodeVerdict(localCluster);
   const message = status.runtimeMessage?.split("\n")[0];
   switch (status.runtime) {
     case "ok":
       return { health: "ok", text: status.running ? "Running" : "Ready" };
     case "pending":
-      return { health: "pending", text: message || "Starting" };
+      return { health: "pending", text: scaling?.[0] ? `No node: ${scaling[0].reason}` : message || "Starting" };
     case "error":
       return { health: "error", text: message || "Failed" };
     default:

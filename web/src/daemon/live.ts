@@ -1,10 +1,10 @@
 /** The websocket to a running daemon. */
-import { batch } from "@preact/signals";
+import { batch, effect } from "@preact/signals";
 import { unpack, type Line } from "../logs/buffer";
 import type { Frame, LogBatch, LogQuery, LogUpdate, Request } from "../wire.gen";
 import { Refusal, renewToken, request } from "./http";
 import type { LogSource } from "./source";
-import { applyDelta, connection } from "./state";
+import { applyDelta, connection, objectChanges, showsObjects } from "./state";
 
 const retryDelay = { first: 100, longest: 1000 };
 
@@ -13,6 +13,12 @@ export class LiveDaemon implements LogSource {
   private failures = 0;
   private subscription = 0;
   private receive?: (update: LogUpdate) => void;
+
+  constructor() {
+    effect(() => {
+      if (connection.value === "live") this.send({ objects: showsObjects.value });
+    });
+  }
 
   /** Connects, and does so again whenever the connection is lost. */
   async connect(): Promise<void> {
@@ -36,12 +42,13 @@ export class LiveDaemon implements LogSource {
     setTimeout(() => void this.connect(), Math.min(retryDelay.longest, retryDelay.first * 2 ** this.failures++));
   }
 
-  private take({ state, logs }: Frame): void {
+  private take({ state, logs, objects }: Frame): void {
     this.failures = 0;
     this.send({ ack: true });
     batch(() => {
       if (state) applyDelta(state);
       if (logs?.id === this.subscription) this.receive?.(logs);
+      if (objects) objectChanges.value++;
       connection.value = "live";
     });
   }

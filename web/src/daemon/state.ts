@@ -10,6 +10,9 @@ export const outline = signal<Outline | undefined>(undefined);
 export const resourcesByName = signal<ReadonlyMap<string, Resource>>(new Map());
 /** When a snapshot was taken. */
 export const frozenAt = signal<number | undefined>(undefined);
+/** Whether API objects are on show. While they are, objectChanges rises after each change to one. */
+export const showsObjects = signal(false);
+export const objectChanges = signal(0);
 
 export const resources = computed(() => [...resourcesByName.value.values()]);
 export const canAct = computed(() => connection.value === "live");

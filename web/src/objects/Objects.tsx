@@ -1,6 +1,8 @@
 import { Braces, Copy } from "lucide-preact";
 import { useEffect, useMemo, useState } from "preact/hooks";
 import { getJSON } from "../daemon/http";
+import { objectChanges, showsObjects } from "../daemon/state";
+import { coalesced } from "../lib/coalesced";
 import { copy, messageOf } from "../lib/effects";
 import { useGrowing } from "../lib/hooks";
 import { params, setParams, withParams } from "../lib/router";
@@ -8,8 +10,8 @@ import { Empty, IconButton, SearchBox } from "../ui/controls";
 import { Link } from "../ui/Link";
 import type { ObjectList } from "../wire.gen";
 
-/** The websocket carries only the view, so objects are asked for while they are on show. */
-const refreshDelay = 1000;
+/** The websocket says only that something has changed. However often it does, this many milliseconds pass between requests. */
+const refreshGap = 200;
 const colouredLines = 1000;
 
 interface Answer<T> {
@@ -21,27 +23,29 @@ interface Answer<T> {
 function useAnswer<T>(path: string): Answer<T> {
   const [answer, setAnswer] = useState<Answer<T>>({});
   useEffect(() => {
-    let timer: number | undefined;
     let wanted = true;
-    const ask = async () => {
+    const refresh = coalesced(refreshGap, async () => {
+      if (!wanted) return;
       const next = await getJSON<T>(path).then(
         (value) => ({ path, value }),
         (error: unknown) => ({ path, error: messageOf(error) }),
       );
-      if (!wanted) return;
-      setAnswer(next);
-      timer = window.setTimeout(() => void ask(), refreshDelay);
-    };
-    void ask();
+      if (wanted) setAnswer(next);
+    });
+    const unsubscribe = objectChanges.subscribe(refresh);
     return () => {
       wanted = false;
-      clearTimeout(timer);
+      unsubscribe();
     };
   }, [path]);
   return answer.path === path ? answer : {};
 }
 
 export function Objects() {
+  useEffect(() => {
+    showsObjects.value = true;
+    return () => (showsObjects.value = false);
+  }, []);
   const q = params.value.get("q") ?? "";
   const fits = (text: string) => text.toLowerCase().includes(q.toLowerCase());
   const lists = (useAnswer<ObjectList[]>("objects").value ?? [])

@@ -17,9 +17,9 @@ interface Props {
   select: (names: string[], on: boolean) => void;
 }
 
-export function Replicas({ resource: { status } }: { resource: Resource }) {
+export function Replicas({ resource: { status, localCluster } }: { resource: Resource }) {
   const { replicas = 0, readyReplicas = 0, restarts = 0, disabled } = status;
-  if (disabled) return null;
+  if (disabled || localCluster) return null;
   return (
     <>
       {replicas > 0 && (

@@ -10,10 +10,12 @@ export interface Group {
   resources: Resource[];
 }
 
-/** Whether each word of the text is in the resource's name, type, labels, tags or description. */
+/** Whether each word of the text is in the resource's name, type, cluster, labels, tags or description. */
 export function matches(resource: Resource, text: string): boolean {
-  const { name, type, labels, tags = {}, description = "" } = resource;
-  const known = [name, type, description, ...labels, ...Object.entries(tags).map((tag) => tag.join("="))].join(" ").toLowerCase();
+  const { name, type, labels, tags = {}, description = "", cluster = "" } = resource;
+  const known = [name, type, cluster, description, ...labels, ...Object.entries(tags).map((tag) => tag.join("="))]
+    .join(" ")
+    .toLowerCase();
   return text
     .toLowerCase()
     .split(/\s+/)

@@ -1,5 +1,6 @@
 import { Copy } from "lucide-preact";
-import type { ComponentChildren } from "preact";
+import { ClusterDetails } from "../cluster/ClusterDetails";
+import { untoldRefusals } from "../cluster/describe";
 import { containerVerdict, podVerdict, warningsOf } from "../daemon/describe";
 import { connection, resources, resourcesByName } from "../daemon/state";
 import { copy } from "../lib/effects";
@@ -9,22 +10,13 @@ import { UpdateCard } from "../timeline/UpdateCard";
 import { updatesOf } from "../timeline/phases";
 import { IconButton } from "../ui/controls";
 import { Endpoint, Link } from "../ui/Link";
+import { Section } from "../ui/Section";
 import { HealthIcon, Status } from "../ui/Status";
 import { Ago } from "../ui/Time";
 import type { Container, Pod, Resource } from "../wire.gen";
 
 const mostEvents = 12;
 const mostRelatives = 30;
-
-/** A titled list, which is left out when it is empty. */
-function Section({ title, children }: { title: string; children: ComponentChildren[] }) {
-  return children.length === 0 ? null : (
-    <section aria-label={title}>
-      <h2 class="caption">{title}</h2>
-      <ul>{children}</ul>
-    </section>
-  );
-}
 
 export function Details({ resource }: { resource: Resource }) {
   const { name, pods, status } = resource;
@@ -34,14 +26,30 @@ export function Details({ resource }: { resource: Resource }) {
     .sort((a, b) => (b.time ?? "").localeCompare(a.time ?? ""));
   const facts = [...Object.entries(resource.tags ?? {})];
   if (resource.labels.length > 0) facts.push(["Labels", resource.labels.join(", ")]);
+  if (resource.cluster) facts.push(["Cluster", resource.cluster]);
   if (status.pid) facts.push(["Process", String(status.pid)]);
   if (resource.hasLiveUpdate) facts.push(["Live update", "on"]);
   return (
     <aside class="details" aria-label="Details" tabIndex={0}>
+      <Section title="Refused">
+        {untoldRefusals(resource).map((refusal) => (
+          <li key={refusal} class="note bad">
+            {refusal}
+          </li>
+        ))}
+      </Section>
       <Section title="Warnings">
         {warningsOf(resource).map((warning) => (
           <li key={warning} class="note warn">
             {warning}
+          </li>
+        ))}
+      </Section>
+      {resource.localCluster && <ClusterDetails cluster={resource.localCluster} />}
+      <Section title="Autoscaler">
+        {(resource.scaling ?? []).map(({ text }) => (
+          <li key={text} class="note warn">
+            {text}
           </li>
         ))}
       </Section>

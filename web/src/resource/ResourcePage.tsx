@@ -2,6 +2,7 @@ import { PanelRight, SearchX } from "lucide-preact";
 import { useState } from "preact/hooks";
 import { mainAction, ModeSwitch, StarButton } from "../buttons/ResourceControls";
 import { UIButton } from "../buttons/UIButton";
+import { ClusterPanel } from "../cluster/ClusterPanel";
 import { canDisable, setEnabled, trigger } from "../daemon/actions";
 import { hasHeldChanges, runtimeVerdict, typeName, updateVerdict } from "../daemon/describe";
 import { stars } from "../daemon/marks";
@@ -98,7 +99,10 @@ function OneResource({ resource }: { resource: Resource }) {
       )}
       {hasHeldChanges(resource) && <p class="banner">There are changes that wait for a trigger.</p>}
       <div class={classes("panes", swapped && "swapped")}>
-        <LogPane name={name} resources={[name]} pods={resource.pods} />
+        <div class="column">
+          {resource.localCluster && <ClusterPanel cluster={resource.localCluster} />}
+          <LogPane name={name} resources={[name]} pods={resource.pods} />
+        </div>
         <Details resource={resource} />
       </div>
       {resource.model && connection.value !== "snapshot" && <Chat key={resource.model} model={resource.model} />}
