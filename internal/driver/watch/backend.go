@@ -159,6 +159,9 @@ func (n *native) forward(q *queue, markerPath string) {
 					q.put(event{op: opMarker})
 				}
 			case e.Has(fsnotify.Create | fsnotify.Remove | fsnotify.Rename):
+				if !n.budget.follow(e.Name, e.Has(fsnotify.Create)) {
+					q.put(event{op: opOverflow}) // starting afresh weighs each folder again
+				}
 				q.put(event{e.Name, opEntry})
 			case e.Has(fsnotify.Write):
 				q.put(event{e.Name, opWrite})
@@ -179,8 +182,8 @@ func (n *native) add(dir string) error {
 		return errOverBudget
 	}
 	err := n.notifier.Add(dir)
-	if err != nil {
-		n.budget.release(dir)
+	if err != nil && n.budget != nil {
+		n.remove(dir) // kqueue keeps the entries that it had opened by then
 	}
 	return err
 }

@@ -2,11 +2,15 @@ package watch
 
 import (
 	"os"
+	"path/filepath"
 	"sync"
 )
 
 // kqueueDescriptors is well below the 10,240 open files that macOS allows a process.
 const kqueueDescriptors = 3000
+
+// overdraft is how many more the watched folders may grow by.
+const overdraft = 1000
 
 // budget caps the descriptors of kqueue, which holds one for each entry of a
 // watched folder. Folders past the cap are polled. A nil budget has no cap.
@@ -25,6 +29,11 @@ func (b *budget) reserve(dir string) bool {
 		return true
 	}
 	entries, _ := os.ReadDir(dir) // adding the watch reports the error
+	for _, entry := range entries {
+		if entry.Type() == os.ModeSymlink && dangles(filepath.Join(dir, entry.Name())) {
+			return false
+		}
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	cost := 1 + len(entries)
@@ -34,6 +43,36 @@ func (b *budget) reserve(dir string) bool {
 	b.left -= cost
 	b.costs[dir] += cost
 	return true
+}
+
+// follow counts an entry that has come to a watched folder or gone from it,
+// and reports whether the folder can stay with kqueue.
+func (b *budget) follow(path string, came bool) bool {
+	if b == nil {
+		return true
+	}
+	if came && dangles(path) {
+		return false
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	switch dir := filepath.Dir(path); {
+	case came && b.costs[dir] > 0:
+		b.costs[dir]++
+		b.left--
+	case !came && b.costs[dir] > 1:
+		b.costs[dir]--
+		b.left++
+	}
+	return b.left >= -overdraft
+}
+
+// dangles reports whether path is a link to nothing. fsnotify's search of a
+// folder for new entries ends at one, so such a folder has to be polled.
+func dangles(path string) bool {
+	_, missing := os.Stat(path)
+	_, notLink := os.Readlink(path)
+	return missing != nil && notLink == nil
 }
 
 func (b *budget) release(dir string) {
