@@ -2,38 +2,35 @@
 package scaffold
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/joust-dev/joust/internal/textfile"
 	"github.com/joust-dev/joust/internal/usererr"
 )
 
-// maxDepth is how many folders deep manifests, charts and Dockerfiles are looked for.
-const maxDepth = 3
+// firstPort is the first local port for a service whose own is privileged or not known.
+const firstPort = 8000
 
 // Draft is a Tiltfile and what it was made from.
 type Draft struct {
 	Text string
 	// Found describes each thing that the text covers.
 	Found []string
+	// Kubernetes means that it needs a cluster.
+	Kubernetes bool
 }
 
 // writer builds a Draft from the folder's files.
 type writer struct {
-	dir string
-	// files are relative, with slashes, and sorted.
-	files []string
-	text  strings.Builder
-	found []string
+	folder
+	draft Draft
 	names map[string]bool
+	ports map[int]bool
 }
 
 // Create writes dir's Tiltfile. It never overwrites one.
@@ -56,77 +53,60 @@ func Create(dir string) (Draft, error) {
 }
 
 // Compose returns the Tiltfile for dir. A project usually describes the same services in several ways,
-// so only the first way found is used: Kubernetes, Compose, a Procfile, then package.json and go.mod.
+// so only the first way found is used: Kubernetes, Compose, a Procfile, package.json and go.mod, then Dockerfiles.
 func Compose(dir string) (Draft, error) {
-	w := &writer{dir: dir, names: map[string]bool{}}
-	if err := w.list(); err != nil {
+	files, err := readFolder(dir)
+	if err != nil {
 		return Draft{}, err
 	}
+	w := &writer{folder: files, names: map[string]bool{}, ports: map[int]bool{}}
 	w.line("# What `joust up` runs. Saving this file reloads it; `joust docs` lists the builtins.")
-	for _, describe := range []func(){w.kubernetes, w.compose, w.procfile, w.programs, w.loneDockerfile, w.example} {
-		if describe(); len(w.found) > 0 {
-			break
+	w.firstOf(w.kubernetes, w.compose, w.procfile, w.programs, w.loneDockerfiles, w.example)
+	if file := w.composeFile(); file != "" && w.draft.Kubernetes {
+		w.line("\n# To run without a cluster, put this in place of the lines above:\n# docker_compose(%s)", quote(file))
+	}
+	return w.draft, nil
+}
+
+// firstOf stops at the first way of describing the project that finds something.
+func (w *writer) firstOf(ways ...func()) {
+	before := len(w.draft.Found)
+	for _, describe := range ways {
+		if describe(); len(w.draft.Found) > before {
+			return
 		}
 	}
-	return Draft{Text: w.text.String(), Found: w.found}, nil
 }
 
-func (w *writer) list() error {
-	return fs.WalkDir(os.DirFS(w.dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		switch base := path.Base(name); {
-		case name == ".":
-			return err
-		case entry.IsDir() && (err != nil || base[0] == '.' || strings.Count(name, "/") >= maxDepth ||
-			slices.Contains([]string{"node_modules", "vendor", "testdata", "target", "dist"}, base)):
-			return fs.SkipDir
-		case entry.Type().IsRegular():
-			w.files = append(w.files, name)
-		}
-		return nil
-	})
-}
-
-func (w *writer) has(name string) bool { return slices.Contains(w.files, name) }
-
-// named returns the files with one of these base names.
-func (w *writer) named(bases ...string) []string {
-	return slices.DeleteFunc(slices.Clone(w.files), func(name string) bool { return !slices.Contains(bases, path.Base(name)) })
-}
-
-// read returns a file's text, or "" if it has none.
-func (w *writer) read(name string) string {
-	text, _ := textfile.Read(filepath.Join(w.dir, name))
-	return string(text)
-}
-
-func (w *writer) line(format string, args ...any) { fmt.Fprintf(&w.text, format+"\n", args...) }
+func (w *writer) line(format string, args ...any) { w.draft.Text += fmt.Sprintf(format+"\n", args...) }
 
 // section starts the part for something found.
 func (w *writer) section(found, comment string) {
-	w.found = append(w.found, found)
+	w.draft.Found = append(w.draft.Found, found)
 	w.line("\n# %s", comment)
 }
 
-// folderName is the name of a folder of the project, "." included.
-func (w *writer) folderName(folder string) string { return filepath.Base(filepath.Join(w.dir, folder)) }
-
 // name returns a resource name like hint that is not yet taken.
 func (w *writer) name(hint string) string {
-	base := strings.Trim(strings.Map(func(r rune) rune {
-		if 'a' <= r && r <= 'z' || '0' <= r && r <= '9' {
-			return r
-		}
-		return '-'
-	}, strings.ToLower(hint)), "-")
-	if base == "" {
-		base = "app"
-	}
+	base := cmp.Or(slug(hint), "app")
 	name := base
 	for n := 2; w.names[name]; n++ {
 		name = base + "-" + strconv.Itoa(n)
 	}
 	w.names[name] = true
 	return name
+}
+
+// port returns a local port like hint that is not yet taken.
+func (w *writer) port(hint int) int {
+	if hint < 1024 || hint > 65000 {
+		hint = firstPort
+	}
+	for w.ports[hint] {
+		hint++
+	}
+	w.ports[hint] = true
+	return hint
 }
 
 // quote writes a Starlark string.
@@ -138,12 +118,16 @@ func quote(text string) string {
 	return "'" + quoted[1:len(quoted)-1] + "'"
 }
 
+// quoteAll writes a Starlark list, with a line for each item if it is long.
 func quoteAll(texts []string) string {
 	quoted := make([]string, len(texts))
 	for i, text := range texts {
 		quoted[i] = quote(text)
 	}
-	return "[" + strings.Join(quoted, ", ") + "]"
+	if line := strings.Join(quoted, ", "); len(line) < 80 {
+		return "[" + line + "]"
+	}
+	return "[\n    " + strings.Join(quoted, ",\n    ") + ",\n]"
 }
 
 func (w *writer) example() {
