@@ -54,6 +54,8 @@ func Down(ctx context.Context, env *controller.Env, options DownOptions) error {
 	if err != nil {
 		return err
 	}
+	forgetExtensions, err := addExtensions(ctx, env, result)
+	failures := []error{err}
 	t := &teardown{DownOptions: options, env: env, result: result, index: result.Index(), scratch: scratch}
 	resources := dependentsFirst(slices.DeleteFunc(slices.Clone(result.Resources),
 		func(r *joustv1.Resource) bool { return !result.Enabled[r.Name] }))
@@ -61,7 +63,6 @@ func Down(ctx context.Context, env *controller.Env, options DownOptions) error {
 	defer t.mentionLocalClusters(resources)
 	resources = slices.DeleteFunc(slices.Clone(resources), t.lacksItsCluster)
 
-	var failures []error
 	each := func(remove func(context.Context, *joustv1.Resource, *logs.Span) error) {
 		for _, r := range resources {
 			if err := remove(ctx, r, env.Logs.Span(logs.SpanInfo{ID: "down:" + r.Name, Resource: r.Name})); err != nil {
@@ -74,7 +75,10 @@ func Down(ctx context.Context, env *controller.Env, options DownOptions) error {
 	each(t.deleteYAML)
 	each(t.runDeleteCommand)
 	failures = append(failures, t.removeWorkloads(ctx, resources), t.removeCompose(ctx, resources), t.removeIsolatedNamespace(ctx, result))
-	return errors.Join(failures...)
+	if err := errors.Join(failures...); err != nil {
+		return err
+	}
+	return forgetExtensions()
 }
 
 // dependentsFirst reverses the order of declaration, but puts each resource before those that it depends on.

@@ -20,10 +20,14 @@ import (
 func New(env *controller.Env) *controller.Loop {
 	return controller.NewLoop(env, 1, func(_ context.Context, pass *controller.Pass, ext *tiltv1.Extension) error {
 		if ext == nil {
+			remember(env, pass.Name, nil)
 			return nil
 		}
 		path, err := locate(pass, ext)
 		if err == nil && path != "" {
+			if metav1.GetControllerOf(ext) == nil && !controller.Managed(ext) {
+				remember(env, ext.Name, &extrepo.Run{Path: path, Args: ext.Spec.Args})
+			}
 			err = env.Store.SetChildren(ext, tiltfiles(ext, path)...)
 		}
 		// The path comes after the Tiltfile, so that `ci` never sees a gap with nothing to wait for.
@@ -34,6 +38,13 @@ func New(env *controller.Env) *controller.Loop {
 		store.SetStatus(env.Store, ext, func(o *tiltv1.Extension) { o.Status = status })
 		return err
 	})
+}
+
+// remember tells `joust down`, which has only the Tiltfile to go by, of an extension that came through the API.
+func remember(env *controller.Env, name string, run *extrepo.Run) {
+	if err := extrepo.SetAdded(env.StateDir, name, run); err != nil {
+		env.Log().Warnf("`joust down` will not know the state of the extension %s: %v", name, err)
+	}
 }
 
 // locate returns "" while the repository is being fetched.
