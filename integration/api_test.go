@@ -158,6 +158,36 @@ func TestAPIWritingVerbs(t *testing.T) {
 	}
 }
 
+func TestAPITakesKubectlsRarerFlags(t *testing.T) {
+	p := startAPIProject(t, harness.Files{
+		"Tiltfile":   "local_resource('idle', 'true')",
+		"one.yaml":   tiltObject("ConfigMap", "c", "data: {a: one}"),
+		"other.yaml": tiltObject("ConfigMap", "c", "data: {a: other}"),
+		"editor":     "#!/bin/sh\ncp \"$1\" shown && sed 's/^  a: /  a: re/' shown > \"$1\"\n",
+	})
+	p.Env = append(p.Env, "EDITOR="+p.Path("editor"))
+	data := func(want string) { t.Helper(); p.prints(want, "get", "cm", "c", "-o", "jsonpath={.data.a}") }
+
+	for kind, patch := range map[string]string{"strategic": "data: {a: new}", "merge": "data: {a: new}", "json": "[{op: add, path: /data/a, value: new}]"} {
+		p.prints("new", "patch", "--local", "--port=1", "-f", "one.yaml", "--type", kind, "-p", patch, "-o", "jsonpath={.data.a}")
+	}
+	p.Run("create", "-f", "one.yaml", "--edit", "--windows-line-endings")
+	data("reone")
+	p.matches(p.Read("shown"), "a: one\r\n")
+	p.refuses("changed since the last apply", "apply", "-f", "other.yaml", "--overwrite=false")
+	p.matches(p.Run("edit", "cm/c", "--save-config", "--output-patch"), `Patch: {"data":{"a":"rereone"}`)
+	p.Run("apply", "-f", "other.yaml", "--overwrite=false", "--cascade=orphan")
+	data("other")
+	p.Run("patch", "cm/c", "-p", "data: {a: theirs}")
+	p.refuses("changed since the last apply", "apply", "-f", "one.yaml", "--overwrite=false")
+
+	p.RunInput("n\n", "delete", "cm/c", "-i")
+	data("theirs")
+	p.refuses("not the path of an object", "delete", "--raw", "/apis/tilt.dev/v1alpha1/configmaps")
+	p.RunInput("y\n", "delete", "-i", "--raw", "/apis/tilt.dev/v1alpha1/configmaps/c")
+	p.refuses("NotFound", "get", "cm/c")
+}
+
 func TestAPIServesKubectl(t *testing.T) {
 	program := harness.NeedProgram(t, "kubectl")
 	p := startAPIProject(t, harness.Files{

@@ -1,7 +1,9 @@
 package integration
 
 import (
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -146,6 +148,11 @@ func TestTiltfileResult(t *testing.T) {
 		`{"Name":"task","TriggerMode":3,"ImageTargets":null,"DeployTarget":{"UpdateCmdSpec":{"Args":["sh","-c","make"]}}}]}`
 	if got, _ := json.Marshal(result); string(got) != want {
 		t.Errorf("got  %s\nwant %s", got, want)
+	}
+
+	both := fmt.Sprintf(`"AllFilesSHA256": "%x"`, sha256.Sum256([]byte(p.Read("Joustfile")+p.Read("Tiltfile"))))
+	if got := p.Run("alpha", "tiltfile-result"); !strings.Contains(got, both) {
+		t.Errorf("no %s in\n%s", both, got)
 	}
 
 	failed := p.Try("alpha", "tiltfile-result", "-f", "broken")

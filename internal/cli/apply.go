@@ -15,7 +15,8 @@ type applyFlags struct {
 	query                      queryFlags
 	write                      writeFlags
 	serverSide, forceConflicts bool
-	subresource                string
+	overwrite                  bool
+	subresource, cascade       string
 	prune, all                 bool
 	pruneKinds                 []string
 }
@@ -40,8 +41,12 @@ apply set and this one leaves out are removed; fields that others set stay.`,
 	cmd.Flags().BoolVar(&f.prune, "prune", false, "Delete applied objects that match --selector or --all and are not in the input")
 	cmd.Flags().BoolVar(&f.all, "all", false, "With --prune, consider objects whatever their labels")
 	cmd.Flags().StringArrayVar(&f.pruneKinds, "prune-allowlist", nil, "A GROUP/VERSION/KIND to prune (default the kinds in the input)")
-	registerDeletionTiming(cmd)
+	cmd.Flags().BoolVar(&f.overwrite, "overwrite", true, "With =false, refuse to change a field that someone else has changed since the last apply")
+	cmd.Flags().Bool("openapi-patch", true, "")
+	_ = cmd.Flags().MarkDeprecated("openapi-patch", "it has no effect: apply always sends a JSON merge patch")
+	registerDeletion(cmd, &f.cascade)
 	cmd.MarkFlagsMutuallyExclusive("prune", "server-side")
+	cmd.MarkFlagsMutuallyExclusive("overwrite", "server-side")
 	cmd.MarkFlagsMutuallyExclusive("all", "selector")
 	cmd.MarkFlagsOneRequired("filename", "kustomize")
 	return cmd
@@ -55,6 +60,10 @@ func (f *applyFlags) run(cmd *cobra.Command, c *client.Client, _ []string) error
 		return errors.New("--all and --prune-allowlist need --prune")
 	case f.prune && !f.all && f.query.Labels == "":
 		return errors.New("say what --prune may delete, with --selector or --all")
+	}
+	orphan, err := orphans(f.cascade)
+	if err != nil {
+		return err
 	}
 	w, report, err := f.write.newWriter(cmd, c)
 	if err != nil {
@@ -74,7 +83,7 @@ func (f *applyFlags) run(cmd *cobra.Command, c *client.Client, _ []string) error
 		return err
 	}
 	return objects.Each(dropped, func(obj *objects.Object) error {
-		if _, err := w.Delete(cmd.Context(), objects.TargetOf(obj), false); err != nil {
+		if _, err := w.Delete(cmd.Context(), objects.TargetOf(obj), orphan); err != nil {
 			return err
 		}
 		return report(obj, "pruned")
@@ -91,7 +100,7 @@ func (f *applyFlags) apply(cmd *cobra.Command, w *objects.Writer, report reporte
 		case f.serverSide:
 			obj, err = w.ApplyOnServer(cmd.Context(), t, f.subresource, f.forceConflicts)
 		default:
-			obj, outcome, err = w.Apply(cmd.Context(), t)
+			obj, outcome, err = w.Apply(cmd.Context(), t, f.overwrite)
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", t.Place, err)

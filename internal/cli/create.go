@@ -19,8 +19,9 @@ import (
 
 func newCreateCommand() *cobra.Command {
 	var (
-		query      queryFlags
-		saveConfig bool
+		query            queryFlags
+		editor           objectEditor
+		saveConfig, edit bool
 	)
 	cmd := &cobra.Command{
 		Use:     "create -f FILE",
@@ -31,9 +32,19 @@ func newCreateCommand() *cobra.Command {
 	query.registerFiles(cmd)
 	query.registerLabels(cmd)
 	cmd.Flags().BoolVar(&saveConfig, "save-config", false, "Record each manifest, as apply does")
+	cmd.Flags().BoolVar(&edit, "edit", false, "Open the objects in your editor first")
+	editor.register(cmd)
 	cmd.MarkFlagsOneRequired("filename", "kustomize")
 	createTargets(cmd, func([]string) ([]objects.Target, error) {
 		targets, err := query.targets(cmd, nil)
+		if err == nil && edit {
+			manifests := make([]*objects.Object, len(targets))
+			for i, t := range targets {
+				manifests[i] = t.Manifest
+				manifests[i].SetNamespace(t.Namespace)
+			}
+			err = editor.edit(cmd, manifests, func(saved []objects.Target, _ bool) error { targets = saved; return nil })
+		}
 		if err != nil || !saveConfig {
 			return targets, err
 		}

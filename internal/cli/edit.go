@@ -10,13 +10,16 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/joust-dev/joust/internal/objects"
+	"github.com/joust-dev/joust/internal/termtext"
 	"github.com/joust-dev/joust/pkg/client"
 )
 
 type editFlags struct {
-	api   apiFlags
-	query queryFlags
-	write writeFlags
+	api                   apiFlags
+	query                 queryFlags
+	write                 writeFlags
+	editor                objectEditor
+	saveConfig, showPatch bool
 }
 
 func newEditCommand() *cobra.Command {
@@ -31,6 +34,9 @@ func newEditCommand() *cobra.Command {
 	f.api.withAPI(cmd, f.run)
 	f.query.registerFiles(cmd)
 	f.write.register(cmd)
+	f.editor.register(cmd)
+	cmd.Flags().BoolVar(&f.saveConfig, "save-config", false, "Record each edited object, as apply does")
+	cmd.Flags().BoolVar(&f.showPatch, "output-patch", false, "Print each patch that is sent")
 	return cmd
 }
 
@@ -50,6 +56,42 @@ func (f *editFlags) run(cmd *cobra.Command, c *client.Client, args []string) err
 	if len(objs) == 0 {
 		return errors.New("there are no such objects to edit")
 	}
+	return f.editor.edit(cmd, objs, func(changed []objects.Target, untouched bool) error {
+		if untouched {
+			cmd.PrintErrln("Edit cancelled, no changes made.")
+			return nil
+		}
+		return objects.Each(changed, func(t objects.Target) error {
+			i := slices.IndexFunc(objs, func(obj *objects.Object) bool { return objects.TargetOf(obj) == objects.TargetOf(t.Manifest) })
+			if i < 0 {
+				return fmt.Errorf("%s: an object's kind, name and namespace cannot be edited", t.Place)
+			}
+			if f.saveConfig {
+				if err := objects.RecordEdited(t.Manifest); err != nil {
+					return err
+				}
+			}
+			saved, patch, err := w.Edit(cmd.Context(), objs[i], t.Manifest)
+			if err != nil {
+				return err
+			}
+			if f.showPatch {
+				fmt.Fprintln(cmd.OutOrStdout(), "Patch:", termtext.Plain(string(patch)))
+			}
+			return report(saved, "edited")
+		})
+	})
+}
+
+// objectEditor shows objects in the user's editor.
+type objectEditor struct{ crlf bool }
+
+func (e *objectEditor) register(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&e.crlf, "windows-line-endings", false, "End the lines in the editor with CRLF")
+}
+
+// edit passes on what was saved. untouched means that it is what was shown, or nothing.
+func (e *objectEditor) edit(cmd *cobra.Command, objs []*objects.Object, use func(saved []objects.Target, untouched bool) error) (err error) {
 	documents := make([][]byte, len(objs))
 	for i, obj := range objs {
 		obj.SetManagedFields(nil)
@@ -58,22 +100,15 @@ func (f *editFlags) run(cmd *cobra.Command, c *client.Client, args []string) err
 		}
 	}
 	text := bytes.Join(documents, []byte("---\n"))
-	return editText(cmd, ".yaml", text, func(edited []byte) error {
-		changed, err := objects.Parse("the edited text", edited, "")
-		if err == nil && (len(changed) == 0 || bytes.Equal(text, edited)) {
-			cmd.PrintErrln("Edit cancelled, no changes made.")
-			return nil
+	shown := text
+	if e.crlf {
+		shown = bytes.ReplaceAll(text, []byte("\n"), []byte("\r\n"))
+	}
+	return editText(cmd, ".yaml", shown, func(edited []byte) error {
+		saved, err := objects.Parse("the edited text", edited, "default")
+		if err != nil {
+			return err
 		}
-		return errors.Join(err, objects.Each(changed, func(t objects.Target) error {
-			i := slices.IndexFunc(objs, func(obj *objects.Object) bool { return objects.TargetOf(obj) == objects.TargetOf(t.Manifest) })
-			if i < 0 {
-				return fmt.Errorf("%s: an object's kind, name and namespace cannot be edited", t.Place)
-			}
-			saved, err := w.Edit(cmd.Context(), objs[i], t.Manifest)
-			if err != nil {
-				return err
-			}
-			return report(saved, "edited")
-		}))
+		return use(saved, len(saved) == 0 || bytes.Equal(text, edited))
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -49,6 +50,8 @@ func runEditor(cmd *cobra.Command, path string) error {
 	argv := process.Shell(editor + " " + process.Quote(path)) // the variable may hold arguments
 	if program, err := exec.LookPath(editor); err == nil {
 		argv = []string{program, path}
+	} else if runtime.GOOS == "windows" { // cmd.exe knows none of that quoting
+		argv = append(strings.Fields(editor), path)
 	}
 	run := exec.CommandContext(cmd.Context(), argv[0], argv[1:]...)
 	run.Stdin, run.Stdout, run.Stderr = os.Stdin, os.Stdout, os.Stderr

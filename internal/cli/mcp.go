@@ -14,8 +14,10 @@ func newMCPCommand() *cobra.Command {
 		Use:   "mcp",
 		Short: "Serve status, logs, why, trigger and wait to a coding tool",
 		Long: `Speaks the Model Context Protocol on standard input and output. Each call goes to the daemon
-of the current folder, which may be started later.`,
-		Example: `  {"mcpServers": {"joust": {"command": "joust", "args": ["mcp"]}}}`,
+of the current folder, which may be started later. Most tools take this setting:
+
+  {"mcpServers": {"joust": {"command": "joust", "args": ["mcp"]}}}`,
+		Example: "  joust mcp",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			server := mcpserver.New(func() (view.Backend, error) {

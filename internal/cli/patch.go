@@ -18,6 +18,7 @@ type patchFlags struct {
 	query             queryFlags
 	write             writeFlags
 	patch, file, kind string
+	local             bool
 }
 
 func newPatchCommand() *cobra.Command {
@@ -30,12 +31,20 @@ func newPatchCommand() *cobra.Command {
 		ValidArgsFunction: completeObjects,
 	}
 	f.api.withAPI(cmd, f.run)
+	onDaemon := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if f.local {
+			return f.runLocally(cmd, args)
+		}
+		return onDaemon(cmd, args)
+	}
 	f.query.registerFiles(cmd)
 	f.write.register(cmd)
 	flags := cmd.Flags()
 	flags.StringVarP(&f.patch, "patch", "p", "", "The patch, as JSON or YAML")
 	flags.StringVar(&f.file, "patch-file", "", "A file that holds the patch")
 	flags.StringVar(&f.kind, "type", "strategic", "The sort of patch: strategic, merge or json")
+	flags.BoolVar(&f.local, "local", false, "Patch the objects of --filename for --output, and ask no daemon")
 	cmd.MarkFlagsOneRequired("patch", "patch-file")
 	cmd.MarkFlagsMutuallyExclusive("patch", "patch-file")
 	return cmd
@@ -57,6 +66,31 @@ func (f *patchFlags) read() (kind types.PatchType, patch []byte, err error) {
 		return "", nil, fmt.Errorf("the patch is neither JSON nor YAML: %w", err)
 	}
 	return kind, patch, nil
+}
+
+func (f *patchFlags) runLocally(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return errors.New("--local takes its objects from --filename or --kustomize")
+	}
+	kind, patch, err := f.read()
+	if err != nil {
+		return err
+	}
+	report, err := f.write.output.newReporter(cmd, "")
+	if err != nil {
+		return err
+	}
+	targets, err := f.query.targets(cmd, nil)
+	if err != nil {
+		return err
+	}
+	return objects.Each(targets, func(t objects.Target) error {
+		patched, err := objects.PatchManifest(t, kind, patch)
+		if err != nil {
+			return err
+		}
+		return report(patched, "patched")
+	})
 }
 
 func (f *patchFlags) run(cmd *cobra.Command, c *client.Client, args []string) error {

@@ -25,7 +25,7 @@ func writeCLIReference(page *bytes.Buffer, root *cobra.Command) error {
 		flags := cmd.LocalFlags() // first, since UseLine depends on the merging that this does
 		fmt.Fprintf(page, "\n## %s\n\n`%s`\n\n%s\n", cmd.CommandPath(), cmd.UseLine(), cmp.Or(strings.TrimSpace(cmd.Long), cmd.Short+"."))
 		examples := strings.ReplaceAll("\n"+cmd.Example, "\n  ", "\n")
-		fmt.Fprintf(page, "\n```text%s\n```\n", examples)
+		fmt.Fprintf(page, "\n```sh%s\n```\n", examples)
 		writeFlagTable(page, flags)
 	}
 	return nil

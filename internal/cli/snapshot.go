@@ -75,6 +75,7 @@ func fetchSnapshot(cmd *cobra.Command, f *clientFlags, format snapshot.Format) (
 
 func newSnapshotViewCommand() *cobra.Command {
 	var port uint16
+	var host string
 	var noOpen bool
 	cmd := &cobra.Command{
 		Use:     "view FILE",
@@ -82,6 +83,10 @@ func newSnapshotViewCommand() *cobra.Command {
 		Example: "  joust snapshot view ci.json\n  joust snapshot create | joust snapshot view -",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if host != "localhost" && host != "127.0.0.1" {
+				return &usererr.Error{What: "a snapshot is served only to this machine, not on " + host,
+					Next: "To share one, write it as a page with `joust snapshot create FILE.html`."}
+			}
 			page, err := snapshotPage(cmd, args[0])
 			if err != nil {
 				return &usererr.Error{What: "cannot show " + args[0], Cause: err}
@@ -103,6 +108,7 @@ func newSnapshotViewCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().Uint16Var(&port, "port", 0, "The port to serve it on (default any free one)")
+	cmd.Flags().StringVar(&host, "host", "localhost", "The address to serve it on: localhost or 127.0.0.1")
 	cmd.Flags().BoolVar(&noOpen, "no-open", false, "Print the address and open no browser")
 	return cmd
 }

@@ -35,6 +35,8 @@ func newWaitCommand() *cobra.Command {
 	flags.StringArrayVar(&f.goals, "for", nil, "What to wait for: condition=NAME[=VALUE], jsonpath={PATH}[=VALUE], create or delete")
 	flags.BoolVar(&f.all, "all", false, "Wait for every object of the type")
 	flags.DurationVar(&f.timeout, "timeout", 30*time.Second, "Fail after this long; 0 checks once, and a negative time waits for ever")
+	flags.Bool("local", false, "")
+	_ = flags.MarkDeprecated("local", "it has no effect: only the daemon knows an object's state")
 	f.live.register(cmd, &f.api.clientFlags, &f.timeout)
 	return cmd
 }

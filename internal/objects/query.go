@@ -146,6 +146,18 @@ func (t Target) Collection() client.Request {
 // NotFound is the server's error for a named target that does not exist.
 func (t Target) NotFound() error { return apierrors.NewNotFound(t.Kind.GVR().GroupResource(), t.Name) }
 
+// TargetAt returns the object that has this path on the API server.
+func TargetAt(path string) (Target, error) {
+	parts := strings.Split(path, "/")
+	t := Target{Name: parts[len(parts)-1], Namespace: parts[max(len(parts)-3, 0)]}
+	for _, t.Kind = range apis.Kinds() {
+		if t.Name != "" && t.Kind.Path(t.Namespace, t.Name) == path {
+			return t, nil
+		}
+	}
+	return Target{}, fmt.Errorf("%q is not the path of an object, as /apis/tilt.dev/v1alpha1/cmds/NAME is", path)
+}
+
 // TargetOf names an object that the server has returned.
 func TargetOf(obj *Object) Target {
 	return Target{Kind: kindOf(obj), Namespace: obj.GetNamespace(), Name: obj.GetName()}

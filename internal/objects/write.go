@@ -1,17 +1,23 @@
 package objects
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
+	"k8s.io/apimachinery/pkg/util/mergepatch"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
 
+	"github.com/joust-dev/joust/internal/usererr"
 	"github.com/joust-dev/joust/pkg/client"
 )
 
@@ -79,7 +85,8 @@ func (w *Writer) ApplyOnServer(ctx context.Context, t Target, subresource string
 
 // Apply creates the object, or sets the manifest's fields and removes those that only the
 // last manifest had. It says whether the object was created, configured or unchanged.
-func (w *Writer) Apply(ctx context.Context, t Target) (obj *Object, outcome string, err error) {
+// Without overwrite, it refuses to undo what others have changed since.
+func (w *Writer) Apply(ctx context.Context, t Target, overwrite bool) (obj *Object, outcome string, err error) {
 	if err := RecordManifest(t.Manifest); err != nil {
 		return nil, "", err
 	}
@@ -101,10 +108,29 @@ func (w *Writer) Apply(ctx context.Context, t Target) (obj *Object, outcome stri
 	if string(patch) == "{}" {
 		return live, "unchanged", nil
 	}
+	if !overwrite && undoesOthers(patch, live) {
+		return nil, "", &usererr.Error{What: live.GetKind() + " " + live.GetName() + " has been changed since the last apply, in a field that this one sets",
+			Next: "Put that change in the file, or drop --overwrite=false."}
+	}
 	if obj, err = w.Patch(ctx, t, types.MergePatchType, patch); err == nil && !w.DryRun && obj.GetResourceVersion() == live.GetResourceVersion() {
 		return obj, "unchanged", nil
 	}
 	return obj, "configured", err
+}
+
+// undoesOthers reports whether a patch contradicts what has happened to live since its last apply.
+func undoesOthers(patch []byte, live *Object) bool {
+	live = live.DeepCopy()
+	last := cmp.Or(live.GetAnnotations()[lastApplied], "{}")
+	unstructured.RemoveNestedField(live.Object, "metadata", "annotations", lastApplied)
+	now, _ := json.Marshal(live) // it came as JSON
+	drift, err := jsonpatch.CreateMergePatch([]byte(last), now)
+	var ours, theirs map[string]any
+	if errors.Join(err, json.Unmarshal(patch, &ours), json.Unmarshal(drift, &theirs)) != nil {
+		return true
+	}
+	conflict, err := mergepatch.HasConflicts(ours, theirs)
+	return conflict || err != nil
 }
 
 // RecordManifest annotates a manifest with itself, for the next Apply to compare with.
@@ -124,17 +150,53 @@ func RecordManifest(obj *Object) error {
 	return err
 }
 
+// RecordEdited is RecordManifest for an object from the server, whose own fields a later Apply must leave alone.
+func RecordEdited(obj *Object) error {
+	manifest := obj.DeepCopy()
+	delete(manifest.Object, "status")
+	for _, field := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "ownerReferences"} {
+		unstructured.RemoveNestedField(manifest.Object, "metadata", field)
+	}
+	err := RecordManifest(manifest)
+	obj.SetAnnotations(manifest.GetAnnotations())
+	return err
+}
+
 // Edit sends only what differs between the two forms of an object, so that other changes made meanwhile stay.
-func (w *Writer) Edit(ctx context.Context, before, after *Object) (*Object, error) {
+func (w *Writer) Edit(ctx context.Context, before, after *Object) (saved *Object, patch []byte, err error) {
 	original, err := json.Marshal(before)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	patch, err := mergePatch(original, after, before)
+	if patch, err = mergePatch(original, after, before); err != nil {
+		return nil, nil, err
+	}
+	saved, err = w.Patch(ctx, TargetOf(before), types.MergePatchType, patch)
+	return saved, patch, err
+}
+
+// PatchManifest returns the target's manifest as a patch would leave it, with no daemon.
+func PatchManifest(t Target, kind types.PatchType, patch []byte) (*Object, error) {
+	text, err := json.Marshal(t.Manifest)
 	if err != nil {
 		return nil, err
 	}
-	return w.Patch(ctx, TargetOf(before), types.MergePatchType, patch)
+	switch kind {
+	case types.JSONPatchType:
+		var steps jsonpatch.Patch
+		if steps, err = jsonpatch.DecodePatch(patch); err == nil {
+			text, err = steps.Apply(text)
+		}
+	case types.MergePatchType:
+		text, err = jsonpatch.MergePatch(text, patch)
+	default:
+		text, err = strategicpatch.StrategicMergePatch(text, patch, t.Kind.New())
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", t.Place, err)
+	}
+	patched := &Object{}
+	return patched, patched.UnmarshalJSON(text)
 }
 
 func mergePatch(original []byte, wanted, live *Object) ([]byte, error) {

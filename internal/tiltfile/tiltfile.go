@@ -45,6 +45,8 @@ type Result struct {
 	assemble.Result
 	Files    *inputs.Set
 	Settings plan.Settings
+	// Programs are the files of Starlark, in the order that they were loaded.
+	Programs []string
 }
 
 // Evaluate runs a Tiltfile until it ends or ctx does. The result is never nil.
@@ -93,7 +95,7 @@ func Evaluate(ctx context.Context, o Options) (*Result, error) {
 			o.offerKubeconfig(config)
 		}
 	}
-	result.Settings = p.Settings
+	result.Settings, result.Programs = p.Settings, p.Programs
 	return result, err
 }
 

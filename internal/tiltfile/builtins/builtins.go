@@ -178,6 +178,7 @@ func (e *evaluation) resolveModule(module string) (string, error) {
 
 func (e *evaluation) readProgram(path string) ([]byte, error) {
 	text, err := e.Files.Program(path)
+	e.plan.Programs = append(e.plan.Programs, path)
 	e.mayKeepSecrets = e.mayKeepSecrets || bytes.Contains(text, []byte("secret_settings"))
 	if path == e.mainPath() && e.defaultCluster == "" {
 		e.defaultCluster = foreseeDefaultCluster(path, text)

@@ -16,6 +16,9 @@ import (
 
 // Plan holds the declarations in the order that they were made.
 type Plan struct {
+	// Programs are the files of Starlark, in the order that they were loaded.
+	Programs []string
+
 	Locals     []*Local
 	Images     []*Image
 	Clusters   Clusters

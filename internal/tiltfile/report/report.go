@@ -3,6 +3,9 @@ package report
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"os"
 	"path/filepath"
 	"time"
 
@@ -32,7 +35,7 @@ type Report struct {
 	WatchSettings       struct{ Ignores []ignoreList }
 	DefaultRegistry     *tiltv1.RegistryHosting
 	ObjectSet           map[string]map[string]apis.Object
-	Hashes              struct{}
+	Hashes              struct{ TiltfileSHA256, AllFilesSHA256 string }
 	CISettings          tiltv1.SessionCISpec
 }
 
@@ -48,6 +51,16 @@ type pruneSettings struct {
 	Enabled               bool
 	MaxAge, Interval      time.Duration
 	NumBuilds, KeepRecent int32
+}
+
+// digest is the SHA-256 of the files, one after the other.
+func digest(paths ...string) string {
+	sum := sha256.New()
+	for _, path := range paths {
+		text, _ := os.ReadFile(path) // the evaluation has just read it
+		sum.Write(text)
+	}
+	return hex.EncodeToString(sum.Sum(nil))
 }
 
 // New describes the result of evaluating the Tiltfile at path.
@@ -66,6 +79,7 @@ func New(path string, result *tiltfile.Result, secrets []logs.Secret) *Report {
 			K8sGracePeriod:   s.CI.K8sGracePeriod,
 		},
 	}
+	r.Hashes.TiltfileSHA256, r.Hashes.AllFilesSHA256 = digest(path), digest(result.Programs...)
 	r.UpdateSettings.SuppressUnusedImageWarnings = s.QuietUnusedImages
 	r.Tiltignore = ignoreList{LocalPath: filepath.Dir(path), Patterns: s.Tiltignore}
 	for _, list := range s.WatchIgnores[min(len(s.Tiltignore), 1):] {
