@@ -58,7 +58,8 @@ func (p *Project) Command(program string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-func (p *Project) start(cmd *exec.Cmd) *Process {
+// StartCommand runs a command from Command in the background. The caller ends it.
+func (p *Project) StartCommand(cmd *exec.Cmd) *Process {
 	p.T.Helper()
 	proc := &Process{project: p, cmd: cmd, done: make(chan struct{})}
 	proc.stdout.also, proc.stderr.also = &proc.all, &proc.all
@@ -74,7 +75,7 @@ func (p *Project) start(cmd *exec.Cmd) *Process {
 // Start runs joust in the background until the test ends. A failed test shows its output.
 func (p *Project) Start(args ...string) *Process {
 	p.T.Helper()
-	proc := p.start(p.Command(Binary, args...))
+	proc := p.StartCommand(p.Command(p.Binary, args...))
 	p.T.Cleanup(func() {
 		proc.Stop(os.Interrupt)
 		if out := proc.Output(); p.T.Failed() {
@@ -96,10 +97,10 @@ func (p *Project) Up(args ...string) *Process {
 func (p *Project) Daemon() *Process { return p.daemon }
 
 // Exec runs a command from Command to its end.
-func (p *Project) Exec(cmd *exec.Cmd) Result { p.T.Helper(); return p.start(cmd).Wait() }
+func (p *Project) Exec(cmd *exec.Cmd) Result { p.T.Helper(); return p.StartCommand(cmd).Wait() }
 
 // Try runs joust to its end, whatever that is.
-func (p *Project) Try(args ...string) Result { p.T.Helper(); return p.Exec(p.Command(Binary, args...)) }
+func (p *Project) Try(args ...string) Result { p.T.Helper(); return p.Exec(p.Command(p.Binary, args...)) }
 
 // Run runs joust, which must succeed, and returns its standard output.
 func (p *Project) Run(args ...string) string { p.T.Helper(); return p.RunInput("", args...) }
@@ -107,7 +108,7 @@ func (p *Project) Run(args ...string) string { p.T.Helper(); return p.RunInput("
 // RunInput is Run with standard input.
 func (p *Project) RunInput(stdin string, args ...string) string {
 	p.T.Helper()
-	cmd := p.Command(Binary, args...)
+	cmd := p.Command(p.Binary, args...)
 	cmd.Stdin = strings.NewReader(stdin)
 	return p.Output(cmd)
 }

@@ -20,6 +20,8 @@ type Project struct {
 	Dir  string
 	Home string
 	Port int
+	// Binary is the joust that it runs.
+	Binary string
 	// Env is that of every command. Later entries win.
 	Env []string
 	// Namespace is set by UseCluster.
@@ -43,7 +45,7 @@ func New(t testing.TB, files Files) *Project {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = os.RemoveAll(scratch) })
-	p := &Project{T: t, scratch: scratch, Dir: filepath.Join(scratch, "project"), Home: filepath.Join(scratch, "home"), Port: FreePort(t)}
+	p := &Project{T: t, Binary: Binary, scratch: scratch, Dir: filepath.Join(scratch, "project"), Home: filepath.Join(scratch, "home"), Port: FreePort(t)}
 	p.must(os.Mkdir(p.Dir, 0o755))
 	p.must(os.Mkdir(p.Home, 0o700))
 	p.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool {

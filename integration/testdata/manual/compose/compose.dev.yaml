@@ -1,0 +1,6 @@
+services:
+  web:
+    environment: {LEVEL: $LEVEL}
+  shell:
+    image: busybox
+    profiles: [tools]
