@@ -94,6 +94,18 @@ func TestAnEventBetweenTwoReadingsIsSeen(t *testing.T) {
 	}
 }
 
+func TestReadingNoNameIsNotReadingAll(t *testing.T) {
+	env := controller.NewEnv(controller.Options{})
+	reads := controller.NewReads(env.Store)
+	env.Store.Subscribe(func(events []store.Event) {
+		reads.Affected(events[0], func(name string) { t.Errorf("%s was woken", name) })
+	})
+	reader, end := reads.Begin("a")
+	store.Get[tiltv1.ConfigMap](reader, "")
+	end()
+	put(t, env, "another", "")
+}
+
 func TestLoopContainsAPanicAndTriesAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		env, j := controller.NewEnv(controller.Options{}), &journal{}

@@ -21,10 +21,11 @@ type Reads struct {
 	inputs  map[string][]input
 }
 
-// input is one object, all of a kind (no key), or the children of an owner.
+// input is one object, all of a kind, or the children of an owner.
 type input struct {
-	store.Ref
-	owner types.UID
+	object store.Ref
+	kind   *apis.Kind
+	owner  types.UID
 }
 
 // NewReads returns an empty record of reads from s.
@@ -69,8 +70,8 @@ func (r *Reads) Affected(e store.Event, wake func(name string)) {
 			wake(name)
 		}
 	}
-	each(input{Ref: e.Ref})
-	each(input{Ref: store.Ref{Kind: e.Kind}})
+	each(input{object: e.Ref})
+	each(input{kind: e.Kind})
 	for _, obj := range []apis.Object{e.Old, e.New} {
 		if obj != nil {
 			for _, owner := range obj.GetOwnerReferences() {
@@ -100,12 +101,12 @@ func (r recorder) record(in input) {
 }
 
 func (r recorder) Object(kind *apis.Kind, key string) apis.Object {
-	r.record(input{Ref: store.Ref{Kind: kind, Key: key}})
+	r.record(input{object: store.Ref{Kind: kind, Key: key}})
 	return r.store.Object(kind, key)
 }
 
 func (r recorder) Objects(kind *apis.Kind) []apis.Object {
-	r.record(input{Ref: store.Ref{Kind: kind}})
+	r.record(input{kind: kind})
 	return r.store.Objects(kind)
 }
 
