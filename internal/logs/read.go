@@ -45,7 +45,7 @@ func (f *Filter) line(c *chunk, seq uint64, text string) (Line, bool) {
 // After yields the lines after the cursor, oldest first, up to and including the line end.
 // A reader that has taken them all goes on with end as its cursor.
 func (s *Store) After(cursor uint64, f Filter) (lines iter.Seq[Line], end uint64) {
-	runs, end := s.runs(f, func(chunks []*chunk) []*chunk {
+	runs, end := s.runs(f, cursor, func(chunks []*chunk) []*chunk {
 		return chunks[sort.Search(len(chunks), func(i int) bool { return chunks[i].last > cursor }):]
 	})
 	return func(yield func(Line) bool) {
@@ -69,7 +69,7 @@ func (s *Store) After(cursor uint64, f Filter) (lines iter.Seq[Line], end uint64
 // Before yields the lines before seq, newest first. Zero means from the end.
 func (s *Store) Before(seq uint64, f Filter) iter.Seq[Line] {
 	newest := seq - 1
-	runs, _ := s.runs(f, func(chunks []*chunk) []*chunk {
+	runs, _ := s.runs(f, 0, func(chunks []*chunk) []*chunk {
 		return chunks[:sort.Search(len(chunks), func(i int) bool { return chunks[i].first > newest })]
 	})
 	return func(yield func(Line) bool) {
@@ -103,12 +103,18 @@ func (s *Store) Tail(n int, before uint64, f Filter) []Line {
 	return lines
 }
 
-// runs returns the wanted part of each selected shelf, and the Seq of the newest line.
-func (s *Store) runs(f Filter, part func([]*chunk) []*chunk) (runs [][]*chunk, end uint64) {
+// runs returns the wanted part of each selected shelf that has a line after the cursor, and the Seq of the newest line.
+// A follower pays only for the shelves that have been written to.
+func (s *Store) runs(f Filter, cursor uint64, part func([]*chunk) []*chunk) (runs [][]*chunk, end uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for resource, sh := range s.shelves {
-		if len(f.Resources) == 0 || slices.Contains(f.Resources, resource) {
+	for place := s.recent.Front(); place != nil; place = place.Next() {
+		sh := place.Value.(*shelf)
+		newest := sh.chunks[len(sh.chunks)-1]
+		if newest.last <= cursor {
+			break
+		}
+		if len(f.Resources) == 0 || slices.Contains(f.Resources, newest.span.Resource) {
 			if run := part(sh.chunks); len(run) > 0 {
 				runs = append(runs, run)
 			}

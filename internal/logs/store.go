@@ -6,6 +6,7 @@
 package logs
 
 import (
+	"container/list"
 	"strings"
 	"sync"
 	"time"
@@ -33,6 +34,7 @@ func (c *chunk) size() int { return len(c.text) + chunkOverhead }
 type shelf struct {
 	chunks []*chunk
 	size   int
+	place  *list.Element // in Store.recent
 }
 
 // Store is safe for concurrent use.
@@ -41,6 +43,7 @@ type Store struct {
 
 	mu      sync.Mutex
 	shelves map[string]*shelf
+	recent  list.List // of shelves, the last written first
 	size    int
 	last    uint64
 	changed chan struct{} // nil while nobody waits
@@ -101,8 +104,9 @@ func (s *Store) add(c *chunk) {
 	sh := s.shelves[c.span.Resource]
 	if sh == nil {
 		sh = &shelf{}
-		s.shelves[c.span.Resource] = sh
+		s.shelves[c.span.Resource], sh.place = sh, s.recent.PushFront(sh)
 	}
+	s.recent.MoveToFront(sh.place)
 	sh.chunks = append(sh.chunks, c)
 	sh.size += c.size()
 	s.size += c.size()
