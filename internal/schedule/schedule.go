@@ -44,6 +44,15 @@ type Resource struct {
 	Unwatched bool
 	// Unreachable says why its cluster cannot be used yet.
 	Unreachable string
+	// Waiting is what the last plan said of it. The same reason is not made again.
+	Waiting *joustv1.Waiting
+}
+
+// Snapshot is every resource at one moment. Between plans its entries may change, but not their names.
+type Snapshot struct {
+	// Resources are quickest to plan in their Order.
+	Resources []Resource
+	byName    map[string]*Resource // made on first use
 }
 
 // Plan is what to do now.
@@ -67,8 +76,8 @@ var queued = wait(joustv1.WaitingForSlot, nil, "its turn")
 // planner holds what is under way, including what this plan starts.
 type planner struct {
 	Plan
-	resources []Resource
-	byName    map[string]*Resource // made on first use
+	*Snapshot
+	unready   []string             // reused for each resource
 	bases     map[string]*Resource // each cluster's uncategorized, while it has work to do
 	told      int
 	slots     int
@@ -78,10 +87,10 @@ type planner struct {
 	images    map[string]string // who builds each image
 }
 
-// Decide returns the plan for these resources, with at most slots updates at once.
-// It is quickest when they come in their Order.
-func Decide(resources []Resource, slots int) Plan {
-	p := &planner{resources: resources, slots: cmp.Or(slots, DefaultSlots), images: map[string]string{}, bases: map[string]*Resource{}}
+// Decide returns the plan with at most slots updates at once.
+func (s *Snapshot) Decide(slots int) Plan {
+	p := &planner{Snapshot: s, slots: cmp.Or(slots, DefaultSlots), images: map[string]string{}, bases: map[string]*Resource{}}
+	resources := s.Resources
 	wanted := make([]int, 0, len(resources))
 	for i := range resources {
 		if r := &resources[i]; joustv1.IsUncategorized(r.Name) && (r.Running || r.Wanted) {
@@ -124,14 +133,14 @@ func Decide(resources []Resource, slots int) Plan {
 	return p.Plan
 }
 
-func (p *planner) named(name string) *Resource {
-	if p.byName == nil {
-		p.byName = make(map[string]*Resource, len(p.resources))
-		for i := range p.resources {
-			p.byName[p.resources[i].Name] = &p.resources[i]
+func (s *Snapshot) named(name string) *Resource {
+	if s.byName == nil {
+		s.byName = make(map[string]*Resource, len(s.Resources))
+		for i := range s.Resources {
+			s.byName[s.Resources[i].Name] = &s.Resources[i]
 		}
 	}
-	return p.byName[name]
+	return s.byName[name]
 }
 
 func (p *planner) occupy(r *Resource) {
@@ -156,8 +165,8 @@ func (p *planner) obstacle(r *Resource) *joustv1.Waiting {
 	if len(p.loading) > 0 {
 		return wait(tiltv1.WaitingTiltfileReload, p.loading, "the Tiltfile to load")
 	}
-	if on := p.unreadyDeps(r); len(on) > 0 {
-		return wait(tiltv1.WaitingForDep, on, p.describeDeps(on))
+	if why := p.dependencies(r); why != nil {
+		return why
 	}
 	if r.Running {
 		return nil
@@ -207,26 +216,35 @@ func (p *planner) queueIsLong() bool {
 	return p.told > explained
 }
 
-func (p *planner) unreadyDeps(r *Resource) (on []string) {
+// dependencies says which of them r waits for. It allocates only when that has changed, since all of a long chain are asked at each plan.
+func (p *planner) dependencies(r *Resource) *joustv1.Waiting {
+	const unhindered = " to be ready"
+	p.unready = p.unready[:0]
+	stuck, why := "", unhindered
 	for _, name := range r.Spec.DependsOn {
 		dep := p.named(name)
-		if dep != nil && (!r.Started && !dep.WasReady || r.FollowsDeps && !dep.Disabled && (!dep.Ready || dep.Running)) {
-			on = append(on, name)
+		if dep == nil || !holdsBack(dep, r) {
+			continue
+		}
+		switch p.unready = append(p.unready, name); {
+		case stuck != "":
+		case dep.Disabled:
+			stuck, why = name, ", which is disabled"
+		case !dep.Started && !dep.Wanted:
+			stuck, why = name, ", which starts only when triggered"
 		}
 	}
-	return on
+	switch last := r.Waiting; {
+	case len(p.unready) == 0:
+		return nil
+	case stuck == "" && last != nil && last.Reason == tiltv1.WaitingForDep && slices.Equal(last.On, p.unready) && strings.HasSuffix(last.Message, unhindered):
+		return last
+	}
+	return wait(tiltv1.WaitingForDep, p.unready, cmp.Or(stuck, list(p.unready))+why)
 }
 
-func (p *planner) describeDeps(on []string) string {
-	for _, name := range on {
-		switch dep := p.named(name); {
-		case dep.Disabled:
-			return name + ", which is disabled"
-		case !dep.Started && !dep.Wanted:
-			return name + ", which starts only when triggered"
-		}
-	}
-	return list(on) + " to be ready"
+func holdsBack(dep, r *Resource) bool {
+	return !r.Started && !dep.WasReady || r.FollowsDeps && !dep.Disabled && (!dep.Ready || dep.Running)
 }
 
 func (p *planner) worthPrebuilding(r *Resource, waitsOn []string) bool {

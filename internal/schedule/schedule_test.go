@@ -51,7 +51,7 @@ func TestDecide(t *testing.T) {
 		"start [] ahead [] cancel [a] wait []":                                        {wanted("a", k8s, running, func(r *Resource) { r.Stale = true })},
 		"start [] ahead [] cancel [] wait [a:waiting-for-cluster]":                    {wanted("a", k8s, func(r *Resource) { r.Unreachable = "down" })},
 	} {
-		plan := Decide(resources, 0)
+		plan := (&Snapshot{Resources: resources}).Decide(0)
 		var waits []string
 		for i, why := range plan.Wait {
 			if why != nil {
@@ -82,7 +82,7 @@ func runsToTheEnd(t *rapid.T) {
 		}
 	}
 	for {
-		plan := Decide(all, slots)
+		plan := (&Snapshot{Resources: all}).Decide(slots)
 		for _, name := range plan.Start {
 			r := byName[name]
 			if r.Running || r.Started || len(r.Spec.DependsOn) > 0 && !byName[r.Spec.DependsOn[0]].WasReady {
@@ -121,9 +121,27 @@ func BenchmarkDecide(b *testing.B) {
 		all[i] = wanted(fmt.Sprint(i), joustv1.ResourceLocal, func(r *Resource) { r.Spec.Order = int32(i) })
 	}
 	for b.Loop() {
-		Decide(all, 0)
+		(&Snapshot{Resources: all}).Decide(0)
 	}
 }
 
 func TestRunsToTheEnd(t *testing.T) { rapid.Check(t, runsToTheEnd) }
 func FuzzRunsToTheEnd(f *testing.F) { f.Fuzz(rapid.MakeFuzz(runsToTheEnd)) }
+
+func TestAReasonIsKeptOnlyWhileItHolds(t *testing.T) {
+	s := &Snapshot{Resources: []Resource{
+		{Name: "db", Spec: &joustv1.ResourceSpec{}, Started: true},
+		{Name: "api", Spec: &joustv1.ResourceSpec{DependsOn: []string{"db"}}, Wanted: true},
+	}}
+	db, api := &s.Resources[0], &s.Resources[1]
+	for _, disabled := range []bool{false, true, false} {
+		db.Disabled = disabled
+		api.Waiting = s.Decide(0).Wait[1]
+		if want := map[bool]string{false: "waiting for db to be ready", true: "waiting for db, which is disabled"}[disabled]; api.Waiting.Message != want {
+			t.Errorf("got %q, want %q", api.Waiting.Message, want)
+		}
+	}
+	if again := s.Decide(0).Wait[1]; again != api.Waiting {
+		t.Error("an unchanged reason was made again")
+	}
+}

@@ -1,15 +1,13 @@
 // Package resource runs the updates of Resources and writes their status.
 //
 // One goroutine owns all of the controller's state. Each of its passes takes in what has
-// changed (observe.go), asks package schedule what to do, starts and ends updates
+// changed (observe.go), asks package schedule what to do (plan.go), starts and ends updates
 // (lifecycle.go), and writes every changed status in one batch (status.go). The steps of an
 // update run on a goroutine of their own (update.go), which reports back through the inbox.
 package resource
 
 import (
-	"cmp"
 	"context"
-	"slices"
 	"sync"
 
 	"github.com/joust-dev/joust/internal/controller"
@@ -36,7 +34,10 @@ type Controller struct {
 	// ordered lists the resources by their Order, and snapshot is what scheduling knows of each.
 	// ordered is nil when a resource has come, gone or moved.
 	ordered  []*tracked
-	snapshot []schedule.Resource
+	snapshot schedule.Snapshot
+	// planned means that the last plan was made from this very snapshot, with that many slots.
+	planned bool
+	slots   int
 }
 
 // inbox is how other goroutines reach Run's.
@@ -169,56 +170,5 @@ func (c *Controller) do(ctx context.Context, f func() error) error {
 		return err
 	case <-ctx.Done():
 		return context.Cause(ctx)
-	}
-}
-
-// refreshSnapshot takes in the resources that this pass has touched.
-func (c *Controller) refreshSnapshot() {
-	if c.ordered != nil {
-		for t := range c.touched {
-			if t.obj != nil {
-				c.snapshot[t.place] = t.forScheduling()
-			}
-		}
-		return
-	}
-	for _, t := range c.resources {
-		if t.obj != nil {
-			c.ordered = append(c.ordered, t)
-		}
-	}
-	slices.SortFunc(c.ordered, func(a, b *tracked) int { return cmp.Compare(a.obj.Spec.Order, b.obj.Spec.Order) })
-	c.snapshot = c.snapshot[:0]
-	for i, t := range c.ordered {
-		t.place, c.snapshot = i, append(c.snapshot, t.forScheduling())
-	}
-}
-
-func (c *Controller) schedule() {
-	c.refreshSnapshot()
-	slots := 0
-	if settings := store.Get[joustv1.Settings](c.env.Store, joustv1.SettingsName); settings != nil {
-		slots = int(settings.Spec.MaxParallelUpdates)
-	}
-	plan := schedule.Decide(c.snapshot, slots)
-	for _, name := range plan.Cancel {
-		c.resources[name].run.cancel(errSuperseded)
-	}
-	for _, name := range plan.Start {
-		c.start(c.resources[name])
-	}
-	for _, name := range plan.Prebuild {
-		c.prebuild(c.resources[name])
-	}
-	c.refreshSnapshot()
-	for i, t := range c.ordered {
-		var why *joustv1.Waiting
-		if len(plan.Wait) > 0 {
-			why = plan.Wait[i]
-		}
-		if why != t.waiting && !apis.Equal(why, t.waiting) {
-			t.waiting = why
-			c.touched[t] = struct{}{}
-		}
 	}
 }

@@ -96,7 +96,9 @@ func (c *Controller) observe(name string) {
 	if t.obj == nil || t.obj.Spec.Order != obj.Spec.Order {
 		c.ordered = nil
 	}
-	t.obj = obj
+	if t.obj == nil || t.obj.Generation != obj.Generation { // so that an unchanged spec keeps its address
+		t.obj = obj
+	}
 	if obj.Spec.RerunOnDeps {
 		c.followers[t] = struct{}{}
 	}

@@ -116,6 +116,6 @@ func (t *tracked) forScheduling() schedule.Resource {
 		Running: t.run != nil, Stale: t.run != nil && t.run.stale && t.run.building, Prebuilt: t.prebuilt,
 		Disabled: t.disabled, Ready: t.ready, WasReady: !t.lastReady.IsZero(),
 		FollowsDeps: t.triggered.IsZero() && t.pending.has(joustv1.ReasonDependency),
-		Unwatched:   t.unwatched, Unreachable: t.unreachable,
+		Unwatched:   t.unwatched, Unreachable: t.unreachable, Waiting: t.waiting,
 	}
 }
