@@ -50,7 +50,7 @@ eq(cluster('dev', compute=[work], proxy={'endpoint': 'http://proxy.test:3128'}),
 
 func TestNothingNamesTheUsersContextUnderADefaultCluster(t *testing.T) {
 	p := inProduction(t, `
-eq(k8s_context(), 'dev')
+eq(k8s_context(), 'joust-dev')
 eq(str(local('echo $KUBECONFIG', command_bat='echo %KUBECONFIG%')).strip(), '/state/dev')
 build('img')
 objects(app('web', 'img'), obj('ConfigMap', 'a'))
@@ -111,7 +111,7 @@ func TestOnlyADefaultClusterLiftsTheGuard(t *testing.T) {
 	inProduction(t, "local('true')\ncluster('dev')").refused("Refusing to run 'local'")
 	inProduction(t, "def cluster(name, default): pass\nlocal('true')\ncluster('dev', default=True)").refused("Refusing to run 'local'")
 	inProduction(t, "objects(app('web'))\nexit()\ncluster('dev', default=True)").refused("might be production")
-	inProduction(t, "objects(app('web'))\nif k8s_context() == 'arn/live':\n  cluster('d' + 'ev', default=True)\neq(k8s_context(), 'dev')").load()
+	inProduction(t, "objects(app('web'))\nif k8s_context() == 'arn/live':\n  cluster('d' + 'ev', default=True)\neq(k8s_context(), 'joust-dev')").load()
 
 	extension := inProduction(t, "objects(app('web'))")
 	extension.MainPath, extension.DefaultCluster = extension.path("main"), "dev"
@@ -143,7 +143,7 @@ cluster('default', compute=['wrok'])
 load_balancer('edge', 'prod', ['http'])
 `)).refused(
 		`Tiltfile:2:10: NodePool "work": count: Invalid value: 300`, `Tiltfile:2:10: NodePool "work": no cluster uses it`,
-		`Tiltfile:3:10: NodePool "work" already exists, from Tiltfile:2`,
+		`Tiltfile:3:10: NodePool "work": it already exists, from Tiltfile:2`,
 		`Tiltfile:4:8: LocalCluster "default": name: Forbidden`, `no node pool named "wrok" (did you mean "work"?)`,
 		`Tiltfile:5:14: LoadBalancer "edge": there is no cluster named "prod"`, `no role named "http"`,
 	)

@@ -60,26 +60,27 @@ func (a *assembler) aimDefaultAt(local string) {
 
 // checkLocalClusters returns every fault, in the order of the declarations.
 func (a *assembler) checkLocalClusters() error {
-	problems := clusterplan.Check(a.LocalClusters)
-	var faults []error
-	for i, declared := range a.plan.Clusters.Objects {
-		kind, name := apis.KindOf(declared.Object), declared.Object.GetName()
-		isNamesake := func(other plan.ClusterObject) bool {
-			return apis.KindOf(other.Object) == kind && other.Object.GetName() == name
+	messages := map[joustv1.ObjectRef][]string{}
+	for _, problem := range clusterplan.Check(a.LocalClusters) {
+		if ref := (joustv1.ObjectRef{Kind: problem.Kind, Name: problem.Name}); problem.Message != clusterplan.NameTaken {
+			messages[ref] = append(messages[ref], problem.Message)
 		}
-		subject := fmt.Sprintf("%s %q", kind.Name, name)
-		if from := declared.Object.GetAnnotations()[joustv1.AnnotationLoadedFrom]; from != "" {
-			subject = from + ": " + subject
+	}
+	faults, firstAt := a.plan.Clusters.Faults, map[joustv1.ObjectRef]string{}
+	for _, declared := range a.plan.Clusters.Objects {
+		ref := joustv1.ObjectRef{Kind: apis.KindOf(declared.Object).Name, Name: declared.Object.GetName()}
+		importedAt := declared.Object.GetAnnotations()[joustv1.AnnotationLoadedFrom]
+		own := messages[ref]
+		if earlier, repeated := firstAt[ref]; repeated {
+			own = []string{"it already exists, from " + earlier}
+		} else {
+			firstAt[ref] = cmp.Or(importedAt, declared.Place.String())
 		}
-		if first := slices.IndexFunc(a.plan.Clusters.Objects, isNamesake); first < i {
-			earlier := a.plan.Clusters.Objects[first]
-			faults = append(faults, declared.Place.Errorf("%s already exists, from %s", subject,
-				cmp.Or(earlier.Object.GetAnnotations()[joustv1.AnnotationLoadedFrom], earlier.Place.String())))
-			continue
-		}
-		for _, problem := range problems {
-			if problem.Kind == kind.Name && problem.Name == name && problem.Message != clusterplan.NameTaken {
-				faults = append(faults, declared.Place.Errorf("%s: %s", subject, problem.Message))
+		for _, message := range own {
+			if importedAt == "" {
+				faults = append(faults, declared.Place.Errorf("%s %q: %s", ref.Kind, ref.Name, message))
+			} else { // with no excerpt, since a line of that file may hold a credential
+				faults = append(faults, fmt.Errorf("%s: %s %q: %s", importedAt, ref.Kind, ref.Name, message))
 			}
 		}
 	}

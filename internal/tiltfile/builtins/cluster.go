@@ -27,6 +27,8 @@ func clusterBuiltins() []*Builtin {
 			(*evaluation).nodePool).Extra(),
 		lang.Returning("str", "load_balancer", "Serves roles for a cluster, at HOSTNAME.ZONE.localhost. Returns the name.", (*evaluation).loadBalancer).Extra(),
 		lang.Returning("str", "lb_role", "Declares a port of a load balancer, and the nodes behind it. Returns the name.", (*evaluation).balancerRole).Extra(),
+		lang.Returning("list[str]", "claudie_manifest", "Declares the clusters, pools and load balancers of Claudie's InputManifests. "+
+			"It calls no cloud and reads no secret. Returns the clusters' names.", (*evaluation).claudieManifest).Extra(),
 	}
 }
 

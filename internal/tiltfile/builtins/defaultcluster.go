@@ -14,7 +14,7 @@ import (
 // currentConfig describes where what names no cluster goes. A local cluster need not exist yet.
 func (e *evaluation) currentConfig() (*kube.Config, error) {
 	if e.defaultCluster != "" {
-		return &kube.Config{Context: e.defaultCluster, Namespace: cmp.Or(e.KubeNamespace, "default")}, nil
+		return &kube.Config{Context: kube.JoustPrefix + e.defaultCluster, Namespace: cmp.Or(e.KubeNamespace, "default")}, nil
 	}
 	return e.kubeconfig()
 }

@@ -9,6 +9,8 @@ import (
 // Clusters is what cluster() and its companions declared. It is checked only once all is known.
 type Clusters struct {
 	Objects []ClusterObject
+	// Faults are those of imported files that no check of Objects would find.
+	Faults []error
 	// Default names the LocalCluster of whatever names none. It is "" for the current context.
 	Default string
 }
