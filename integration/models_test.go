@@ -180,6 +180,15 @@ spec: {familyName: tiny, source: {modelHub: {modelID: org/a, filename: a.gguf}}}
 		t.Errorf("the foreign Service was touched: %+v", foreign.ObjectMeta)
 	}
 
+	m.AwaitResource("early", "ready in a row of its own", func(s *joustv1.ResourceStatus) bool { return s.Ready })
+	m.Run("disable", "early")
+	harness.Eventually(t, "its Workload to go", func() bool { return harness.Get[joustv1.Workload](m.Project, "workload", "early") == nil })
+	m.awaitCondition("playground", "early", "Progressing", "PlaygroundInProgress", "it has not been started")
+	m.Run("enable", "early")
+	m.awaitCondition("playground", "early", "Progressing", "Complete", "")
+	m.says("late", "aaaa")
+	harness.Eventually(t, "the server's output in the row", func() bool { return m.Run("logs", "--source=runtime", "early") != "" })
+
 	m.Output(m.Command(kubectl, "--kubeconfig", filepath.Join(m.Home, ".tilt-dev", "config"), "--context", fmt.Sprint("tilt-", m.Port), "scale", "playground/early", "--replicas=2"))
 	replicas := m.replicas("early", 2)
 	cached := harness.Get[llmazv1.OpenModel](m.Project, "om", "late").Status.Path
@@ -189,6 +198,9 @@ spec: {familyName: tiny, source: {modelHub: {modelID: org/a, filename: a.gguf}}}
 		return !harness.Listening(m.gatewayPort) && !slices.ContainsFunc(replicas, func(r joustv1.WorkloadReplica) bool { return isRunning(strconv.Itoa(int(r.PID))) })
 	})
 	m.awaitCondition("openmodel", "late", "Pending", "Unclaimed", "")
+	if harness.Get[joustv1.Resource](m.Project, "resource", "early") != nil {
+		t.Error("the row has outlived its Playground")
+	}
 	if _, err := os.Stat(cached); err != nil || harness.Get[joustv1.Workload](m.Project, "workload", "early") != nil {
 		t.Errorf("the cache must stay and the Workload go: %v", err)
 	}

@@ -51,6 +51,8 @@ func partOf(obj apis.Object) (resource string, ok bool) {
 		return resource, resource != "" && obj.Annotations[tiltv1.AnnotationPod] != ""
 	case *tiltv1.PortForward:
 		return resource, resource != ""
+	case llmazv1.Server:
+		return cmp.Or(resource, llmazv1.WorkloadName(obj)), true
 	}
 	return cmp.Or(resource, obj.GetName()), true
 }

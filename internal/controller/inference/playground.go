@@ -6,12 +6,16 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/joust-dev/joust/internal/controller"
 	"github.com/joust-dev/joust/internal/inference"
+	"github.com/joust-dev/joust/internal/logs"
 	"github.com/joust-dev/joust/internal/store"
 	"github.com/joust-dev/joust/pkg/apis"
 	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
 	llmazv1 "github.com/joust-dev/joust/pkg/apis/llmaz/v1alpha1"
+	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
 )
 
 func (c *Controller) reconcilePlayground(r store.Reader, key string) (poll bool) {
@@ -21,7 +25,8 @@ func (c *Controller) reconcilePlayground(r store.Reader, key string) (poll bool)
 		delete(c.started, store.Ref{Kind: apis.KindFor[llmazv1.Playground](), Key: key})
 		return false
 	}
-	warnings, err := c.putService(r, obj)
+	row := c.rowOf(r, obj)
+	warnings, err := c.putService(r, obj, row)
 	var status llmazv1.ServingStatus
 	state := outlook{block: err, reason: llmazv1.ReasonPending, message: "its Service has not been looked at"}
 	if service := store.Get[llmazv1.Service](r, key); service != nil && metav1.IsControlledBy(service, obj) {
@@ -36,13 +41,13 @@ func (c *Controller) reconcilePlayground(r store.Reader, key string) (poll bool)
 		}
 	}
 	status.Gateway, status.Warnings = url, slices.Concat(warnings, status.Warnings)
-	c.logWarnings(obj, warnings)
+	c.logWarnings(obj, row, warnings)
 	c.conclude(obj, &status, state)
 	store.SetStatus(c.env.Store, obj, func(o *llmazv1.Playground) { o.Status = status })
 	return portErr != nil
 }
 
-func (c *Controller) putService(r store.Reader, obj *llmazv1.Playground) ([]joustv1.Warning, error) {
+func (c *Controller) putService(r store.Reader, obj *llmazv1.Playground, row string) ([]joustv1.Warning, error) {
 	models, err := findModels(r, obj.Claims())
 	if err != nil {
 		return nil, err
@@ -58,6 +63,9 @@ func (c *Controller) putService(r store.Reader, obj *llmazv1.Playground) ([]jous
 	service, warnings, err := inference.RenderService(obj, models, runtime)
 	if err != nil {
 		return nil, err
+	}
+	if row != "" {
+		service.Annotations = labels.Merge(service.Annotations, labels.Set{tiltv1.AnnotationResource: row})
 	}
 	return warnings, c.env.Store.PutChild(obj, service)
 }
@@ -99,10 +107,10 @@ func (c *Controller) conclude(obj llmazv1.Server, status *llmazv1.ServingStatus,
 }
 
 // logWarnings logs each warning once for as long as it holds.
-func (c *Controller) logWarnings(obj llmazv1.Server, warnings []joustv1.Warning) {
+func (c *Controller) logWarnings(obj llmazv1.Server, row string, warnings []joustv1.Warning) {
 	for _, warning := range warnings {
 		if !slices.Contains(obj.Serving().Warnings, warning) {
-			c.env.SpanFor(obj).Warnf("%s", warning)
+			c.env.Logs.Span(logs.SpanInfo{ID: controller.SpanID(obj), Resource: row}).Warnf("%s", warning)
 		}
 	}
 }

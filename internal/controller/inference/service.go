@@ -25,6 +25,7 @@ type deployment struct {
 	*Controller
 	r        store.Reader
 	obj      *llmazv1.Service
+	row      string
 	warnings []joustv1.Warning
 	// waiting says what the Workload waits for, if it was not written.
 	waiting    string
@@ -40,7 +41,7 @@ func (c *Controller) reconcileService(r store.Reader, key string) (poll bool) {
 		delete(c.started, store.Ref{Kind: apis.KindFor[llmazv1.Service](), Key: key})
 		return false
 	}
-	d := &deployment{Controller: c, r: r, obj: obj, servedName: obj.Status.ServedName}
+	d := &deployment{Controller: c, r: r, obj: obj, row: c.rowOf(r, obj), servedName: obj.Status.ServedName}
 	state := outlook{block: d.deploy(), message: d.waiting}
 	state.block = cmp.Or(state.block, portErr)
 	status := llmazv1.ServingStatus{Gateway: url, ServedName: d.servedName, Warnings: d.warnings}
@@ -52,7 +53,7 @@ func (c *Controller) reconcileService(r store.Reader, key string) (poll bool) {
 		}
 		state.complete = state.available && d.waiting == ""
 	}
-	c.logWarnings(obj, d.warnings)
+	c.logWarnings(obj, d.row, d.warnings)
 	c.conclude(obj, &status, state)
 	store.SetStatus(c.env.Store, obj, func(o *llmazv1.Service) { o.Status = status })
 	return d.poll || portErr != nil
@@ -81,7 +82,7 @@ func (d *deployment) start() (start, bool) {
 	}
 	ref := store.RefOf(root)
 	if !controller.Managed(root) {
-		return d.started[ref], true
+		return d.started[ref], !switchedOff(d.r, d.row)
 	}
 	if controller.Disabled(d.r, tiltv1.DisableSourceFor(controller.ResourceOf(root))) {
 		delete(d.started, ref)
@@ -96,7 +97,7 @@ func (d *deployment) deploy() error {
 	if !mayRun {
 		d.claim(key, nil)
 		d.waiting = "it has not been started"
-		return d.env.Store.SetChildren(d.obj)
+		return d.env.Store.SetChildrenOf(d.obj, []*apis.Kind{apis.KindFor[joustv1.Workload]()})
 	}
 	models, err := findModels(d.r, d.obj.Claims())
 	if err == nil {
@@ -135,8 +136,8 @@ func (d *deployment) deploy() error {
 	if d.warnings = append(d.warnings, warnings...); err != nil {
 		return err
 	}
-	if resource := controller.ResourceOf(d.obj); resource != "" {
-		w.Annotations = map[string]string{tiltv1.AnnotationResource: resource}
+	if d.row != "" {
+		w.Annotations = map[string]string{tiltv1.AnnotationResource: d.row}
 	}
 	if err = d.env.Store.PutChild(d.obj, w); err == nil {
 		d.servedName = inference.ServedName(models.Main)

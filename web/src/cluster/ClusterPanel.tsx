@@ -152,7 +152,9 @@ function RoleRow({ role }: { role: Role }) {
         {shown.map((backend) => (
           <li key={backend.node} class="member backend">
             <span class="mono clip">{backend.node}</span>
-            <span class="muted clip runs">{count(backend.connections, "connection")}</span>
+            <span class="muted clip runs" title={`${count(backend.connections, "connection")} so far`}>
+              {backend.connections} sent
+            </span>
             <Status verdict={backend.healthy ? { health: "ok", text: "Healthy" } : { health: "error", text: "No answer" }} />
           </li>
         ))}

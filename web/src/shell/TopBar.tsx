@@ -5,11 +5,12 @@ import { canAct, healthCounts, outline } from "../daemon/state";
 import { classes } from "../lib/format";
 import { useKeys } from "../lib/hooks";
 import { nextTheme, theme } from "../lib/prefs";
-import { navigate, path } from "../lib/router";
+import { navigate, path, resourcePath } from "../lib/router";
 import { IconButton } from "../ui/controls";
 import { showDialog } from "../ui/Dialog";
 import { Link } from "../ui/Link";
 import { HealthIcon } from "../ui/Status";
+import type { Cluster } from "../wire.gen";
 import { ArgsDialog, HelpDialog, SnapshotDialog } from "./dialogs";
 import { pageAt, pages } from "./pages";
 import { Palette } from "./Palette";
@@ -38,6 +39,23 @@ function HealthSummary() {
   );
 }
 
+function ClusterChip({ cluster: { name, context, namespace, version, error, local } }: { cluster: Cluster }) {
+  const look = { class: classes("chip cluster", error && "bad"), title: error ?? version };
+  const content = (
+    <>
+      <Server />
+      <span class="clip">{[context ?? name, namespace].filter(Boolean).join(" / ")}</span>
+    </>
+  );
+  return local ? (
+    <Link to={resourcePath(local)} {...look}>
+      {content}
+    </Link>
+  ) : (
+    <span {...look}>{content}</span>
+  );
+}
+
 export function TopBar() {
   const { project, clusters = [], buttons = [] } = outline.value ?? {};
   const openPalette = () => showDialog(<Palette />);
@@ -63,11 +81,8 @@ export function TopBar() {
         ))}
       </nav>
       <HealthSummary />
-      {clusters.map(({ name, context, namespace, version, error }) => (
-        <span key={name} class={classes("chip cluster", error && "bad")} title={error ?? version}>
-          <Server />
-          <span class="clip">{[context ?? name, namespace].filter(Boolean).join(" / ")}</span>
-        </span>
+      {clusters.map((cluster) => (
+        <ClusterChip key={cluster.name} cluster={cluster} />
       ))}
       {buttons.map((button) => (
         <UIButton key={button.name} button={button} />
