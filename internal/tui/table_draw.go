@@ -15,6 +15,8 @@ import (
 const (
 	causeIndent = 5
 	wideScreen  = 110
+	// leastLinks is the room under which links and notes would be only scraps.
+	leastLinks = 10
 )
 
 // columns holds the widths of the table's columns, gaps included. Links take the rest.
@@ -33,8 +35,11 @@ func (t *table) columns(width int) columns {
 
 // split returns a canvas for each column of one row.
 func (w columns) split(c canvas) (cells [7]canvas) {
-	x := 0
-	for i, width := range [...]int{w.name, w.update, w.runtime, w.ready, w.restarts, w.took, c.width} {
+	x, links := 0, c.width
+	if c.width-(w.name+w.update+w.runtime+w.ready+w.restarts+w.took) < leastLinks {
+		links = 0
+	}
+	for i, width := range [...]int{w.name, w.update, w.runtime, w.ready, w.restarts, w.took, links} {
 		cells[i] = c.sub(x, 0, min(width, c.width-x)-1, 1)
 		x += width
 	}

@@ -79,7 +79,7 @@ func (e explanation) addPresent(r *view.Resource) {
 		e.fact("Now", "up to date", t.good)
 	}
 	if status.Waiting != nil {
-		e.fact("Waiting", status.Waiting.Message, t.busy)
+		e.fact("Now", status.Waiting.Message, t.busy)
 	}
 	if status.Pending != nil {
 		e.fact("Next", reasons(*status.Pending), t.busy)

@@ -1,5 +1,5 @@
 /** The controls that every resource has, in the overview and on its own page. */
-import { Play, Power, RotateCw, Square, Star } from "lucide-preact";
+import { CircleStop, Play, Power, RotateCw, Star } from "lucide-preact";
 import { cancel, isManual, setEnabled, toggleTriggerMode, trigger } from "../daemon/actions";
 import { hasHeldChanges } from "../daemon/describe";
 import { stars } from "../daemon/marks";
@@ -10,7 +10,7 @@ import type { Resource } from "../wire.gen";
 /** The next step for a resource: to enable it, to stop its update or to start one. */
 export function mainAction(resource: Resource) {
   if (resource.status.disabled) return { verb: "Enable", icon: Power, run: () => setEnabled(true, resource) };
-  if (resource.status.current) return { verb: "Stop", icon: Square, run: () => cancel(resource) };
+  if (resource.status.current) return { verb: "Stop", icon: CircleStop, run: () => cancel(resource) };
   return { verb: "Trigger", icon: resource.health === "idle" ? Play : RotateCw, run: () => trigger(resource) };
 }
 

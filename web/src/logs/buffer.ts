@@ -7,6 +7,8 @@ export interface Line {
   level: Level;
   span: SpanInfo;
   text: string;
+  /** joust wrote it, not a program. */
+  own?: boolean;
 }
 
 /** internal/webui/logfeed.go has the same figures. */
@@ -14,9 +16,9 @@ export const pageRoom = { lines: 100_000, characters: 16 << 20 };
 
 export function unpack({ spans = [], runs = [] }: LogBatch): Line[] {
   const lines: Line[] = [];
-  for (const { seq, time, level, span: index, texts } of runs) {
+  for (const { seq, time, level, span: index, texts, own } of runs) {
     const span = spans[index];
-    if (span) texts.forEach((text, i) => lines.push({ seq: seq + i, time, level, span, text }));
+    if (span) texts.forEach((text, i) => lines.push({ seq: seq + i, time, level, span, text, own }));
   }
   return lines;
 }

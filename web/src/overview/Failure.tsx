@@ -2,6 +2,7 @@ import { useContext, useEffect, useState } from "preact/hooks";
 import { trigger } from "../daemon/actions";
 import { Logs } from "../daemon/source";
 import { canAct } from "../daemon/state";
+import { classes } from "../lib/format";
 import { resourcePath } from "../lib/router";
 import type { Line } from "../logs/buffer";
 import { LogText } from "../logs/LogText";
@@ -50,8 +51,8 @@ export function FailureCard({ resource, failure }: { resource: Resource; failure
       </header>
       {lines.length > 0 && (
         <pre>
-          {lines.map(({ seq, text }) => (
-            <div key={seq} class="clip">
+          {lines.map(({ seq, text, own }) => (
+            <div key={seq} class={classes("clip", own && "muted")}>
               <LogText text={text.slice(0, excerpt.width)} />
             </div>
           ))}

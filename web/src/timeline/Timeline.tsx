@@ -6,11 +6,19 @@ import { useGrowing } from "../lib/hooks";
 import { params, setParams } from "../lib/router";
 import { matches } from "../overview/arrange";
 import { Empty, SearchBox } from "../ui/controls";
+import { now } from "../ui/Time";
+import type { Update } from "../wire.gen";
 import { lengthOf, phasesOf, updatesOf } from "./phases";
 import { UpdateCard } from "./UpdateCard";
 
 const pageSize = 100;
 const legend = { wait: "Waiting its turn", step: "Building and deploying", start: "Until ready", failed: "Failed" };
+
+/** The milliseconds that an update's bar needs. For one under way they double, so that the other bars seldom move. */
+function roomFor(update: Update): number {
+  if (update.finishedAt) return lengthOf(phasesOf(update, Date.now));
+  return 2 ** Math.ceil(Math.log2(Math.max(1, lengthOf(phasesOf(update, now)))));
+}
 
 export function Timeline() {
   const text = params.value.get("q") ?? "";
@@ -22,10 +30,7 @@ export function Timeline() {
     )
     .sort((a, b) => b.started - a.started);
   const page = all.slice(0, most);
-  const scale = Math.max(
-    1,
-    ...page.filter(({ update }) => update.finishedAt).map(({ update }) => lengthOf(phasesOf(update, Date.now))),
-  );
+  const scale = Math.max(1, ...page.map(({ update }) => roomFor(update)));
   const drawn = useGrowing(page.length);
   return (
     <div class="page timeline">
