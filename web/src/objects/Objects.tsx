@@ -25,7 +25,6 @@ function useAnswer<T>(path: string): Answer<T> {
   useEffect(() => {
     let wanted = true;
     const refresh = coalesced(refreshGap, async () => {
-      if (!wanted) return;
       const next = await getJSON<T>(path).then(
         (value) => ({ path, value }),
         (error: unknown) => ({ path, error: messageOf(error) }),
