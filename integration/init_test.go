@@ -32,8 +32,10 @@ func TestInitWritesATiltfileThatDeploys(t *testing.T) {
 		"k8s/job.yaml": "{apiVersion: batch/v1, kind: Job, metadata: {name: once}, spec: {template: {spec: " +
 			"{restartPolicy: Never, containers: [{name: c, image: " + image + "}]}}}}",
 	})
-	p.Run("init")
-	p.Write("Tiltfile", harness.Allow+p.Read("Tiltfile"))
+	if said := p.Run("init"); !strings.Contains(said, "may be production") {
+		t.Errorf("init said %q", said)
+	}
+	p.Write("Tiltfile", strings.Replace(p.Read("Tiltfile"), "# allow_k8s_contexts", "allow_k8s_contexts", 1))
 	p.Run("ci")
 	if got := p.Kubectl("logs", "job/once"); got != "built here\n" {
 		t.Errorf("the Job said %q", got)

@@ -25,7 +25,7 @@ var runElsewhere = map[string]string{
 	"joust alpha shell":                 "TestTerminalPods",
 	"joust docker":                      "TestImageBuildOptions",
 	"docker tag":                        "TestImageBuildOptions",
-	"joust init":                        "TestInitInAnEmptyFolder",
+	"joust init &&":                     "TestInitWritesATiltfileThatRunsAGoProgram",
 	"joust up --detach && joust attach": "TestAttachReconnectsAndLeavesTheDaemonRunning",
 }
 
@@ -118,7 +118,7 @@ func evaluateSnippet(t *testing.T, p *harness.Project, text string) {
 
 // runSnippet runs each command, beside a daemon if the page has a Tiltfile and the command starts none.
 func runSnippet(t *testing.T, p *harness.Project, tests []string, text string) {
-	port, running := strconv.Itoa(p.Port), false
+	port, hasTiltfile, running := strconv.Itoa(p.Port), p.Exists("Tiltfile"), false
 	shell := func(line string) *harness.Process {
 		cmd := p.Command("bash", "-e", "-o", "pipefail", "-c", strings.NewReplacer("10350", port, "tilt-default", "tilt-"+port).Replace(line))
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -141,7 +141,7 @@ func runSnippet(t *testing.T, p *harness.Project, tests []string, text string) {
 		switch starts := startsADaemon.MatchString(line); {
 		case starts && running:
 			p.Run("stop")
-		case !starts && !running && p.Exists("Tiltfile"):
+		case !starts && !running && hasTiltfile:
 			p.Run("up", "--detach")
 			p.Live()
 		}
@@ -161,7 +161,7 @@ func runSnippet(t *testing.T, p *harness.Project, tests []string, text string) {
 		} else {
 			succeed(line)
 		}
-		running = strings.Contains(line, "--detach") || !startsADaemon.MatchString(line) && !strings.HasPrefix(line, "joust stop")
+		running = strings.Contains(line, "--detach") || hasTiltfile && !startsADaemon.MatchString(line) && !strings.HasPrefix(line, "joust stop")
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/joust-dev/joust/internal/driver/kube"
 	"github.com/joust-dev/joust/internal/scaffold"
 	"github.com/joust-dev/joust/internal/termtext"
 )
@@ -24,7 +25,11 @@ package.json and go.mod, and writes a commented Tiltfile that runs them. It neve
 			if err != nil {
 				return err
 			}
-			draft, err := scaffold.Create(dir)
+			context, err := kube.LoadConfig("", "")
+			if err != nil {
+				context = &kube.Config{} // one that cannot be used is as good as none
+			}
+			draft, err := scaffold.Create(dir, context)
 			if err != nil {
 				return err
 			}
@@ -33,6 +38,9 @@ package.json and go.mod, and writes a commented Tiltfile that runs them. It neve
 				what = "for " + termtext.Plain(strings.Join(draft.Found, ", "))
 			}
 			fmt.Fprintf(cmd.OutOrStdout(), "Wrote a Tiltfile %s. Read it, then run `joust up`.\n", what)
+			if draft.Advice != "" {
+				fmt.Fprintln(cmd.OutOrStdout(), termtext.Plain(draft.Advice))
+			}
 			return nil
 		},
 	}

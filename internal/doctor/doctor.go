@@ -16,6 +16,7 @@ import (
 	"github.com/joust-dev/joust/internal/driver/compose"
 	"github.com/joust-dev/joust/internal/driver/docker"
 	"github.com/joust-dev/joust/internal/driver/kube"
+	"github.com/joust-dev/joust/internal/driver/node"
 	"github.com/joust-dev/joust/internal/driver/process"
 	"github.com/joust-dev/joust/internal/usererr"
 )
@@ -60,12 +61,17 @@ func Examine(ctx context.Context, tiltfile, kubeContext, namespace string) []Sec
 	check(&cluster, needCluster, &clusterErr, func() error {
 		return examineCluster(ctx, &cluster, kubeContext, namespace, n.allowsContexts || tiltfile == "")
 	})
+	examined := map[string]error{}
+	for name, local := range n.clusters {
+		examined[name] = examineNodes(ctx, local)
+	}
 	checks.Wait()
+	examined[needDocker], examined[needCluster] = engineErr, clusterErr
 
 	project := Section{Title: "Project"}
 	project.add("File", cmp.Or(tiltfile, "none in this folder. `joust init` writes one."))
 	if tiltfile != "" {
-		examineProject(&project, n, map[string]error{needDocker: engineErr, needCluster: clusterErr})
+		examineProject(&project, n, examined)
 	}
 	return []Section{engine, cluster, project}
 }
@@ -88,9 +94,11 @@ func examineCluster(ctx context.Context, s *Section, kubeContext, namespace stri
 		return err
 	}
 	s.add("Env", config.Product)
-	s.add("Context", config.Context)
-	s.add("Cluster Name", config.Cluster)
-	s.add("Namespace", config.Namespace)
+	if config.Context != "" {
+		s.add("Context", config.Context)
+		s.add("Cluster Name", config.Cluster)
+		s.add("Namespace", config.Namespace)
+	}
 	client, err := kube.NewClient(config)
 	if err != nil {
 		return err
@@ -111,6 +119,17 @@ func examineCluster(ctx context.Context, s *Section, kubeContext, namespace stri
 		}
 	}
 	return nil
+}
+
+func examineNodes(ctx context.Context, local localCluster) error {
+	cluster := node.Cluster{Driver: local.driver, Env: os.Environ()}
+	if local.driver != node.DriverDocker && local.driver != node.DriverNamespace {
+		if cluster.Driver = node.DriverNamespace; node.EngineAnswers(ctx, cluster.Env) {
+			cluster.Driver = node.DriverDocker
+		}
+	}
+	_, err := node.Check(ctx, cluster, local.version)
+	return err
 }
 
 func examineProject(s *Section, n *needs, examined map[string]error) {
@@ -138,10 +157,16 @@ func examineProject(s *Section, n *needs, examined map[string]error) {
 
 // installPages say where the programs that builtins and common extensions run come from.
 var installPages = map[string]string{
-	"helm":      "https://helm.sh/docs/intro/install/",
-	"kubectl":   "https://kubernetes.io/docs/tasks/tools/",
-	"kustomize": "https://kubectl.docs.kubernetes.io/installation/kustomize/",
-	"git":       "https://git-scm.com/downloads",
+	"helm":         "https://helm.sh/docs/intro/install/",
+	"kubectl":      "https://kubernetes.io/docs/tasks/tools/",
+	"kustomize":    "https://kubectl.docs.kubernetes.io/installation/kustomize/",
+	"go":           "https://go.dev/dl/",
+	"node":         "https://nodejs.org/en/download",
+	"npm":          "https://nodejs.org/en/download",
+	"docker":       "https://docs.docker.com/get-started/get-docker/",
+	"llama-server": "https://github.com/ggml-org/llama.cpp, or the model runs in Kubernetes",
+	"ollama":       "https://ollama.com/download, or the model runs in Kubernetes",
+	"git":          "https://git-scm.com/downloads",
 }
 
 func findProgram(need string) error {

@@ -25,13 +25,14 @@ include('lib.star')
 local_resource('npm', 'cd web && make', serve_cmd=['node', 'server.js'], deps=['src'])
 local('./script.sh')
 workload('a', 'deno run a.ts')
-workload('b', cmd='httpd', image='busybox')
+workload('b', image='busybox')
+local('A=1 exec ruby x | sed "s/a;b//" && never; optional || true')
 while True:
     local('yq %s' % 'file')
 `,
 		"lib.star": "include('Tiltfile')\ndef deploy():\n    k8s_yaml(helm('chart'))\n",
 	}))
-	want := []string{"git", "jq", needCluster, "helm", "node", "deno", "yq"}
+	want := []string{"git", "jq", needCluster, "helm", "make", "node", "deno", needDocker, "ruby", "sed", "yq"}
 	if !slices.Equal(n.names, want) || n.places["helm"] != "lib.star:3" || n.unreadable != nil {
 		t.Errorf("got %v at %v, with errors %v; want %v", n.names, n.places, n.unreadable, want)
 	}
@@ -49,5 +50,15 @@ func TestExamineNamesEachLack(t *testing.T) {
 		if !strings.Contains(report, want) {
 			t.Errorf("no %q in\n%s", want, report)
 		}
+	}
+}
+
+func TestExamineChecksALocalClusterInPlaceOfTheContext(t *testing.T) {
+	tiltfile := project(t, map[string]string{"Tiltfile": "k8s_yaml('a.yaml')\ncluster('dev', driver='docker', default=True)\n"})
+	t.Setenv("PATH", filepath.Dir(tiltfile))
+	sections := Examine(t.Context(), tiltfile, "", "")
+	report := strings.Join(sections[len(sections)-1].Lines, "\n")
+	if !strings.Contains(report, "Nodes of dev (Tiltfile:2): LACKING") || strings.Contains(report, needCluster) {
+		t.Errorf("the report is\n%s", report)
 	}
 }

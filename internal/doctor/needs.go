@@ -24,24 +24,13 @@ var (
 	builtinNeeds = map[string][]string{
 		"docker_build": {needDocker}, "docker_build_with_restart": {needDocker},
 		"docker_compose": {needDocker, needCompose},
-		"k8s_yaml":       {needCluster}, "k8s_custom_deploy": {needCluster},
-		"helm": {"helm"}, "kustomize": {needKustomize},
+		"helm":           {"helm"}, "kustomize": {needKustomize},
 	}
 	extensionNeeds = map[string][]string{
 		"helm_resource": {needCluster, "helm", "kubectl", "python3"}, "helm_remote": {needCluster, "helm"},
 		"secret": {"kubectl"}, "configmap": {"kubectl"}, "deployment": {needCluster, "kubectl"}, "namespace": {needCluster},
 		"cancel": {"jq"}, "syncback": {"kubectl", "rsync"}, "git_resource": {"git"},
 	}
-	// commandArguments gives the place and keywords of the arguments that are commands.
-	commandArguments = map[string]struct {
-		position int
-		keywords []string
-	}{
-		"local": {0, []string{"command"}}, "local_resource": {1, []string{"cmd", "serve_cmd"}},
-		"custom_build": {1, []string{"command"}}, "k8s_custom_deploy": {1, []string{"apply_cmd", "delete_cmd"}},
-	}
-	shellWords = strings.Fields("alias break case cd command echo eval exec exit export false for if printf pwd read set source " +
-		"test time trap true type ulimit umask unset until wait while")
 )
 
 // needs is what a project's text shows that it uses. Names that it computes are not seen.
@@ -51,15 +40,25 @@ type needs struct {
 	places map[string]string
 	// allowsContexts is set if allow_k8s_contexts is called anywhere.
 	allowsContexts bool
-	unreadable     []error
+	// clusters are those to make, by the name of their need. bringsCluster means that one replaces the current context.
+	clusters      map[string]localCluster
+	bringsCluster bool
+	unreadable    []error
 
 	root string
 	seen map[string]bool
 }
 
+// localCluster is what a call says of a cluster to make. What it leaves open is empty.
+type localCluster struct{ driver, version string }
+
 func readNeeds(tiltfile string) *needs {
-	n := &needs{places: map[string]string{}, root: filepath.Dir(tiltfile), seen: map[string]bool{}}
+	n := &needs{places: map[string]string{}, clusters: map[string]localCluster{}, root: filepath.Dir(tiltfile), seen: map[string]bool{}}
 	n.read(tiltfile)
+	if n.bringsCluster {
+		n.names = slices.DeleteFunc(n.names, func(name string) bool { return name == needCluster })
+		delete(n.places, needCluster)
+	}
 	return n
 }
 
@@ -101,7 +100,7 @@ func (n *needs) walk(root syntax.Node, dir string) {
 			n.load(node.Load, dir, node.ModuleName())
 		case *syntax.CallExpr:
 			if fn, ok := node.Fn.(*syntax.Ident); ok {
-				n.call(fn, node.Args, dir)
+				n.call(fn, argumentsOf(fn.Name, node.Args), dir)
 			}
 		}
 		return true
@@ -119,66 +118,4 @@ func (n *needs) load(at syntax.Position, dir, module string) {
 	case module != "":
 		n.read(filepath.Join(dir, module))
 	}
-}
-
-func (n *needs) call(fn *syntax.Ident, args []syntax.Expr, dir string) {
-	n.add(fn.NamePos, builtinNeeds[fn.Name]...)
-	n.allowsContexts = n.allowsContexts || fn.Name == "allow_k8s_contexts"
-	if (fn.Name == "include" || fn.Name == "load_dynamic") && len(args) > 0 {
-		n.load(fn.NamePos, dir, stringOf(args[0]))
-	}
-	if fn.Name == "workload" {
-		n.workload(fn.NamePos, args)
-	}
-	commands, runsCommands := commandArguments[fn.Name]
-	for i, arg := range args {
-		isCommand := runsCommands && i == commands.position
-		if named, ok := arg.(*syntax.BinaryExpr); ok && named.Op == syntax.EQ {
-			arg, isCommand = named.Y, slices.Contains(commands.keywords, named.X.(*syntax.Ident).Name)
-		}
-		if program := programOf(arg); isCommand && program != "" {
-			n.add(fn.NamePos, program)
-		}
-	}
-}
-
-// workload adds the cluster for a workload with an image, and else the program that it runs.
-func (n *needs) workload(at syntax.Position, args []syntax.Expr) {
-	given := map[string]syntax.Expr{}
-	for i, arg := range args {
-		if named, ok := arg.(*syntax.BinaryExpr); ok && named.Op == syntax.EQ {
-			given[named.X.(*syntax.Ident).Name] = named.Y
-		} else if i == 1 {
-			given["cmd"] = arg
-		}
-	}
-	if given["image"] != nil && stringOf(given["backend"]) != "process" {
-		n.add(at, needCluster)
-	} else if program := programOf(given["cmd"]); program != "" {
-		n.add(at, program)
-	}
-}
-
-func stringOf(expr syntax.Expr) (text string) {
-	if literal, ok := expr.(*syntax.Literal); ok {
-		text, _ = literal.Value.(string)
-	}
-	return text
-}
-
-// programOf returns the program on the PATH that a command starts with, if that is plain to see.
-func programOf(command syntax.Expr) string {
-	if list, ok := command.(*syntax.ListExpr); ok && len(list.List) > 0 {
-		command = list.List[0]
-	}
-	if formatted, ok := command.(*syntax.BinaryExpr); ok && formatted.Op == syntax.PERCENT {
-		command = formatted.X
-	}
-	words := strings.Fields(stringOf(command))
-	// joust gives every command a tilt of its own.
-	if len(words) == 0 || strings.ContainsAny(words[0], "/\\=$%(){}[]<>|&;:!#'\"`") || words[0] == "." || words[0] == "tilt" ||
-		slices.Contains(shellWords, words[0]) {
-		return ""
-	}
-	return words[0]
 }

@@ -24,7 +24,7 @@ type deployment struct {
 
 // kubernetes describes charts, kustomizations and plain manifests, and the images in them that are built here.
 func (w *writer) kubernetes() {
-	d := &deployment{writer: w}
+	d, header := &deployment{writer: w}, w.draft.Text
 	charts := d.charts()
 	d.kustomizations()
 	d.plainFiles()
@@ -36,9 +36,29 @@ func (w *writer) kubernetes() {
 	for _, folder := range charts {
 		d.chart(folder)
 	}
-	if w.draft.Kubernetes = len(w.draft.Found) > 0; w.draft.Kubernetes {
-		d.builds()
+	if len(w.draft.Found) == 0 {
+		return
 	}
+	d.builds()
+	if file := w.composeFile(); file != "" {
+		w.line("\n# To run without a cluster, put this in place of the lines above:\n# docker_compose(%s)", quote(file))
+	}
+	w.draft.Text = header + w.target() + strings.TrimPrefix(w.draft.Text, header)
+}
+
+// target returns the lines that offer a cluster where the current context will not do. Choosing is left to the user.
+func (w *writer) target() string {
+	const own = "# cluster('dev', default=True)\n"
+	switch name := w.context.Context; {
+	case name == "":
+		w.draft.Advice = "There is no Kubernetes context. Choose one, or uncomment cluster() in the Tiltfile to have joust make a cluster."
+		return "\n# With no Kubernetes context, joust can make a cluster on Linux. `joust doctor` then says what that needs.\n" + own
+	case !w.context.Safe():
+		w.draft.Advice = "The Kubernetes context " + quote(name) + " may be production, so the Tiltfile's first lines ask where to deploy."
+		return "\n# The current context is not known to be for development. Uncomment this if it is:\n# allow_k8s_contexts(" + quote(name) +
+			")\n# Or this, to have joust make a cluster on Linux:\n" + own
+	}
+	return ""
 }
 
 func (d *deployment) isClaimed(name string) bool {

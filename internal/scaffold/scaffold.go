@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/joust-dev/joust/internal/driver/kube"
 	"github.com/joust-dev/joust/internal/usererr"
 )
 
@@ -21,26 +22,28 @@ type Draft struct {
 	Text string
 	// Found describes each thing that the text covers.
 	Found []string
-	// Kubernetes means that it needs a cluster.
-	Kubernetes bool
+	// Advice is what the user must do before it can run, if anything.
+	Advice string
 }
 
 // writer builds a Draft from the folder's files.
 type writer struct {
 	folder
 	draft Draft
-	names map[string]bool
-	ports map[int]bool
+	// context is the current one of the user's kubeconfig.
+	context *kube.Config
+	names   map[string]bool
+	ports   map[int]bool
 }
 
 // Create writes dir's Tiltfile. It never overwrites one.
-func Create(dir string) (Draft, error) {
+func Create(dir string, context *kube.Config) (Draft, error) {
 	for _, name := range []string{"Joustfile", "Tiltfile"} {
 		if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
 			return Draft{}, &usererr.Error{What: "this folder already has a " + name, Next: "Run `joust up`, or move it away to start again."}
 		}
 	}
-	draft, err := Compose(dir)
+	draft, err := Compose(dir, context)
 	if err != nil {
 		return draft, err
 	}
@@ -54,17 +57,14 @@ func Create(dir string) (Draft, error) {
 
 // Compose returns the Tiltfile for dir. A project usually describes the same services in several ways,
 // so only the first way found is used: Kubernetes, Compose, a Procfile, package.json and go.mod, then Dockerfiles.
-func Compose(dir string) (Draft, error) {
+func Compose(dir string, context *kube.Config) (Draft, error) {
 	files, err := readFolder(dir)
 	if err != nil {
 		return Draft{}, err
 	}
-	w := &writer{folder: files, names: map[string]bool{}, ports: map[int]bool{}}
+	w := &writer{folder: files, context: context, names: map[string]bool{}, ports: map[int]bool{}}
 	w.line("# What `joust up` runs. Saving this file reloads it; `joust docs` lists the builtins.")
 	w.firstOf(w.kubernetes, w.compose, w.procfile, w.programs, w.loneDockerfiles, w.example)
-	if file := w.composeFile(); file != "" && w.draft.Kubernetes {
-		w.line("\n# To run without a cluster, put this in place of the lines above:\n# docker_compose(%s)", quote(file))
-	}
 	return w.draft, nil
 }
 

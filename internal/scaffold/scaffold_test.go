@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+
+	"github.com/joust-dev/joust/internal/driver/kube"
 )
 
 func project(t *testing.T, files map[string]string) string {
@@ -33,7 +35,7 @@ func TestCompose(t *testing.T) {
 	}{
 		"kubernetes": {files{"k8s/api.yaml": api, "api/Dockerfile": "", "other/Dockerfile": "", "notes.yaml": "a: b", "compose.yaml": ""}, []string{
 			"k8s_yaml(['k8s/api.yaml'])", "k8s_resource('api', port_forwards='8000:80')", "\ndocker_build('example.com/team/api', 'api')",
-			"# docker_build('IMAGE', 'other')", "# docker_compose('compose.yaml')"}},
+			"# docker_build('IMAGE', 'other')", "# docker_compose('compose.yaml')", "# cluster('dev', default=True)"}},
 		"variants and tools' files": {files{"k8s/a-prod/api.yaml": api, "k8s/dev/api.yaml": api, "examples/x.yaml": api,
 			"skaffold.yaml": "{apiVersion: skaffold/v4beta6, kind: Config, metadata: {name: shop}}"},
 			[]string{"k8s_yaml(['k8s/dev/api.yaml'])", "same objects: 'k8s/a-prod/api.yaml'", "!skaffold", "!examples"}},
@@ -63,7 +65,7 @@ func TestCompose(t *testing.T) {
 		"dockerfiles": {files{"Dockerfile": "EXPOSE 80", "Admin UI/Containerfile": "EXPOSE 80/tcp\n"},
 			[]string{"docker_build('shop', '.')", "docker_build('admin-ui', 'Admin UI', dockerfile=", "127.0.0.1:8000:80", "127.0.0.1:8001:80"}},
 	} {
-		draft, err := Compose(project(t, c.files))
+		draft, err := Compose(project(t, c.files), &kube.Config{})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -77,7 +79,7 @@ func TestCompose(t *testing.T) {
 
 func TestCreateNeverOverwrites(t *testing.T) {
 	dir := project(t, map[string]string{"Tiltfile": "mine"})
-	_, err := Create(dir)
+	_, err := Create(dir, &kube.Config{})
 	if text, _ := os.ReadFile(filepath.Join(dir, "Tiltfile")); err == nil || string(text) != "mine" {
 		t.Errorf("got %v, and the file reads %q", err, text)
 	}

@@ -136,7 +136,7 @@ func (c *Config) WriteFlattened(path string) error {
 func errNoContext() error {
 	return &usererr.Error{
 		What: "there is no current Kubernetes context",
-		Next: "Start a cluster, or choose one with `kubectl config use-context` or --context.",
+		Next: "Choose one with `kubectl config use-context` or --context, or have joust make one: put cluster('dev', default=True) in the Tiltfile.",
 	}
 }
 
