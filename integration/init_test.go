@@ -42,6 +42,17 @@ func TestInitWritesATiltfileThatDeploys(t *testing.T) {
 	}
 }
 
+func TestInitWritesATiltfileThatRunsAProcfile(t *testing.T) {
+	t.Parallel()
+	p := harness.New(t, harness.Files{"Procfile": "web: echo \"$(cat released) on $PORT\" > said; exec sleep 600\nrelease: echo it\\'s out > released\n"})
+	p.Run("init")
+	if report := p.Run("doctor"); !strings.Contains(report, "nothing is lacking") {
+		t.Errorf("doctor said:\n%s", report)
+	}
+	p.Up()
+	p.AwaitFile("said", "it's out on 8000\n")
+}
+
 func TestInitInAnEmptyFolder(t *testing.T) {
 	t.Parallel()
 	p := harness.New(t, nil)

@@ -144,6 +144,9 @@ func runSnippet(t *testing.T, p *harness.Project, tests []string, text string) {
 		case !starts && !running && hasTiltfile:
 			p.Run("up", "--detach")
 			p.Live()
+			count := func(kind string) int { return strings.Count(p.Run("get", kind, "-o", "name"), "\n") }
+			resources := count("resources")
+			harness.Eventually(t, "a UIResource for each Resource", func() bool { return count("uiresources") == resources })
 		}
 		if preparation := forPrefix(preparations, line); preparation != "" {
 			succeed(preparation)
