@@ -119,7 +119,7 @@ func (e endpoint) newClient() (*client.Client, error) {
 			return nil, err
 		}
 		// The dialer ignores the address. A socket's keeps HTTP_PROXY out of it.
-		return client.New(append(options, client.WithHost("unix:///over-ssh"), client.WithDialContext(dial))...)
+		return client.New(append(options, client.WithHost(HostOverSSH), client.WithDialContext(dial))...)
 	}
 	if e.certDir != "" {
 		config, err := tlsconfig.Client(tlsconfig.Options{

@@ -1,11 +1,13 @@
 package node
 
 import (
+	"cmp"
 	"crypto/x509/pkix"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -22,9 +24,9 @@ type configuration struct {
 	err   error
 }
 
-func (s *Site) configure(hostname string) *configuration {
+func (s *Site) configure(hostname string, user pkix.Name) *configuration {
 	c := &configuration{site: s, spec: box.Spec{Hostname: hostname}, files: map[string][]byte{"ca.crt": s.current().Authority.Certificate}}
-	c.kubeconfig(box.Kubeconfig, administrator)
+	c.kubeconfig(box.Kubeconfig, user)
 	return c
 }
 
@@ -62,15 +64,18 @@ func (c *configuration) run(afterAPI bool, format string, args ...any) *box.Prog
 
 func (c *configuration) launch(name string, slot int) (launch, error) {
 	c.json(box.SpecFile, c.spec)
+	c.files[box.TroubleFile] = nil
 	return launch{name: name, address: c.site.Address(slot), files: c.files}, c.err
 }
 
 func podNetwork(slot int) string { return fmt.Sprintf("10.244.%d.0/24", slot) }
 
+const runtimeSocket = "/run/containerd/containerd.sock"
+
 const forwarding = "echo 1 >/proc/sys/net/ipv4/ip_forward"
 
-func (s *Site) hubLaunch() (launch, error) {
-	c, r := s.configure(hubName), s.current()
+func (s *Site) hubLaunch(withDoor bool) (launch, error) {
+	c, r := s.configure(hubName, administrator), s.current()
 	c.spec.Hub = &box.Hub{Network: r.Network, Token: r.Token}
 	if s.Driver == DriverNamespace {
 		c.spec.Hub.Published = r.Ports
@@ -107,14 +112,26 @@ func (s *Site) hubLaunch() (launch, error) {
 }
 `, c.hub(), box.Kubeconfig, box.ResolverPort)
 	c.run(true, "coredns -conf Corefile")
+	if withDoor {
+		c.spec.Hub.Gateway = s.Address(0).Prev()
+	}
 	l, err := c.launch(hubName, 0)
-	l.published = r.Ports
+	l.published = maps.Clone(r.Ports)
+	if withDoor {
+		l.door = &box.Door{Port: r.Ports[box.RegistryPort], User: os.Geteuid(), Hub: s.Address(0), Token: r.Token}
+		delete(l.published, box.RegistryPort)
+	}
 	return l, err
 }
 
 func (s *Site) nodeLaunch(n Node) (launch, error) {
-	c := s.configure(n.Name)
-	c.spec.Node = &box.Node{MilliCPU: n.MilliCPU, Memory: n.Memory}
+	user := pkix.Name{CommonName: "joust:box"} // who may only ask whether the API server is ready
+	if n.Control {
+		user = administrator
+	}
+	c := s.configure(n.Name, user)
+	c.text(box.ResolverFile, "nameserver %s\n", c.hub())
+	c.spec.Node = new(n.size())
 	if s.Driver == DriverNamespace {
 		c.setup("ip link set lo up; ip addr add %s/%d dev %s; ip link set %[3]s up; ip route add default via %s",
 			s.Address(n.Slot), s.current().Network.Bits(), uplink, c.hub())
@@ -134,23 +151,33 @@ func (s *Site) nodeLaunch(n Node) (launch, error) {
 	return l, err
 }
 
+// servingFile has the API server's certificate and its key, so that they change together.
+const servingFile = "serving.pem"
+
+func (s *Site) servingCertificate(n Node) ([]byte, error) {
+	certificate, key, err := s.current().Authority.issue(pkix.Name{CommonName: "kube-apiserver"},
+		append([]string{"127.0.0.1", "localhost", "10.96.0.1", s.Address(0).String(), s.Address(n.Slot).String(), "kubernetes",
+			"kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local"}, n.APINames...)...)
+	return append(certificate, key...), err
+}
+
 func (c *configuration) controlPlane(n Node) {
-	address, authority := c.site.Address(n.Slot).String(), c.site.current().Authority
-	c.files["accounts.key"] = authority.AccountKey
-	c.keyPair("apiserver", pkix.Name{CommonName: "kube-apiserver", Organization: administrator.Organization},
-		append([]string{"127.0.0.1", "localhost", "10.96.0.1", c.hub(), address, "kubernetes", "kubernetes.default",
-			"kubernetes.default.svc", "kubernetes.default.svc.cluster.local"}, n.APINames...)...)
+	address := c.site.Address(n.Slot).String()
+	serving, err := c.site.servingCertificate(n)
+	c.files[servingFile], c.err = serving, errors.Join(c.err, err)
+	c.files["accounts.key"] = c.site.current().Authority.AccountKey
+	c.keyPair("apiserver", pkix.Name{CommonName: "kube-apiserver", Organization: administrator.Organization})
 	c.keyPair("front", pkix.Name{CommonName: "front-proxy"})
 	c.run(false, `kube-apiserver --advertise-address %s --service-cluster-ip-range %s --allow-privileged
 		--etcd-servers https://%s:2379 --etcd-cafile ca.crt --etcd-certfile apiserver.crt --etcd-keyfile apiserver.key
-		--tls-cert-file apiserver.crt --tls-private-key-file apiserver.key --client-ca-file ca.crt
+		--tls-cert-file %[4]s --tls-private-key-file %[4]s --client-ca-file ca.crt
 		--authorization-mode Node,RBAC --enable-admission-plugins NodeRestriction
 		--kubelet-client-certificate apiserver.crt --kubelet-client-key apiserver.key --kubelet-preferred-address-types InternalIP
 		--service-account-key-file accounts.key --service-account-signing-key-file accounts.key
 		--service-account-issuer https://kubernetes.default.svc
 		--proxy-client-cert-file front.crt --proxy-client-key-file front.key --requestheader-client-ca-file ca.crt
 		--requestheader-allowed-names front-proxy --requestheader-username-headers X-Remote-User
-		--requestheader-group-headers X-Remote-Group --requestheader-extra-headers-prefix X-Remote-Extra-`, address, ServiceNetwork, c.hub())
+		--requestheader-group-headers X-Remote-Group --requestheader-extra-headers-prefix X-Remote-Extra-`, address, ServiceNetwork, c.hub(), servingFile)
 	// Leases are short, since a control node that is replaced or restarted hands nothing over.
 	const common = `--kubeconfig box.kubeconfig --secure-port 0 --kube-api-qps 200
 		--leader-elect-lease-duration 8s --leader-elect-renew-deadline 7s --leader-elect-retry-period 1s`
@@ -164,6 +191,11 @@ func (c *configuration) runtime(n Node) {
 	if c.site.Driver == DriverNamespace {
 		plugins = pluginDir(c.site.Env)
 	}
+	r := c.site.current()
+	var mirrors strings.Builder
+	for _, port := range slices.Compact(slices.Sorted(slices.Values(append([]int{r.Ports[box.RegistryPort]}, r.FormerRegistryPorts...)))) {
+		fmt.Fprintf(&mirrors, "  registry.mirrors.%q.endpoint = [\"http://%s:%d\"]\n", registryAt(port), c.hub(), box.RegistryPort)
+	}
 	c.text("containerd.toml", `version = 2
 disabled_plugins = ["io.containerd.internal.v1.opt"]
 [plugins."io.containerd.grpc.v1.cri"]
@@ -172,14 +204,23 @@ disabled_plugins = ["io.containerd.internal.v1.opt"]
   disable_apparmor = true
   restrict_oom_score_adj = true
   cni = {bin_dir = %[3]q, conf_dir = "%[4]s"}
-  registry.mirrors."%[1]s".endpoint = ["http://%[5]s:%[6]d"]
-`, c.site.Registry(), sandboxImage, plugins, box.ConfigDir+"/cni", c.hub(), box.RegistryPort)
+%[5]s`, c.site.Registry(), box.SandboxRepository+":"+box.SandboxTag, plugins, box.ConfigDir+"/cni", &mirrors)
 	c.json("cni/pods.conflist", map[string]any{"cniVersion": "0.4.0", "name": "pods", "plugins": []map[string]any{
 		{"type": "bridge", "bridge": "cni0", "isDefaultGateway": true, "hairpinMode": true,
 			"ipam": map[string]string{"type": "host-local", "subnet": podNetwork(n.Slot), "dataDir": "/run/cni-addresses"}},
 		{"type": "portmap", "capabilities": map[string]bool{"portMappings": true}},
 	}})
-	c.run(false, "containerd --config containerd.toml").Env = n.ProxyEnv
+	c.run(false, "containerd --config containerd.toml").Env = exempt(n.ProxyEnv, r.Network.String())
+}
+
+// exempt keeps the cluster's own network, and so its registry, from a proxy.
+func exempt(proxyEnv []string, network string) []string {
+	if len(proxyEnv) == 0 {
+		return nil
+	}
+	direct := strings.TrimPrefix(cmp.Or(getenv(proxyEnv, "NO_PROXY"), getenv(proxyEnv, "no_proxy"))+","+network, ",")
+	env := slices.DeleteFunc(slices.Clone(proxyEnv), func(entry string) bool { return strings.HasPrefix(strings.ToUpper(entry), "NO_PROXY=") })
+	return append(env, "NO_PROXY="+direct)
 }
 
 func (c *configuration) kubelet(n Node) {
@@ -191,14 +232,15 @@ func (c *configuration) kubelet(n Node) {
 		"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration",
 		"address": address, "tlsCertFile": "kubelet.crt", "tlsPrivateKeyFile": "kubelet.key",
 		"authentication":           map[string]any{"x509": map[string]string{"clientCAFile": "ca.crt"}},
-		"containerRuntimeEndpoint": "unix:///run/containerd/containerd.sock",
+		"containerRuntimeEndpoint": "unix://" + runtimeSocket,
 		"providerID":               n.ProviderID, "registerWithTaints": n.Taints,
-		"clusterDNS": []string{c.hub()}, "clusterDomain": "cluster.local", "resolvConf": "",
+		"clusterDNS": []string{c.hub()}, "clusterDomain": "cluster.local", "resolvConf": box.ConfigDir + "/" + box.ResolverFile,
 		"cgroupsPerQOS": false, "enforceNodeAllocatable": []string{}, "failSwapOn": false, "failCgroupV1": false,
 		// It then goes on when a limit or an OOM score cannot be set.
 		"featureGates": map[string]bool{"KubeletInUserNamespace": true},
 		// The disk and the memory are the host's, and not the kubelet's to manage.
-		"evictionHard": map[string]string{"nodefs.available": "0%"}, "imageGCHighThresholdPercent": 100,
+		"evictionHard": map[string]string{"nodefs.available": "0%"}, "imageGCHighThresholdPercent": 100, "imageMaximumGCAge": "24h",
+		"maxPods":         maxPods,
 		"registryPullQPS": 0, "podLogsDir": box.LogDir + "/pods", "volumePluginDir": box.Root + "/volume-plugins",
 	})
 	var labels []string
@@ -207,7 +249,8 @@ func (c *configuration) kubelet(n Node) {
 			labels = append(labels, key+"="+n.Labels[key])
 		}
 	}
-	c.run(true, "kubelet --config kubelet.json --kubeconfig kubelet.kubeconfig --node-ip %s --node-labels=%s", address, strings.Join(labels, ","))
+	kubelet := c.run(true, "kubelet --config kubelet.json --kubeconfig kubelet.kubeconfig --node-ip %s --node-labels=%s", address, strings.Join(labels, ","))
+	kubelet.AfterFile, kubelet.Excuse = runtimeSocket, "validate service connection"
 }
 
 // kubeletMaySet reports whether NodeRestriction lets a node give itself a label.

@@ -1,67 +1,120 @@
 package node
 
 import (
-	"archive/tar"
 	"context"
 	"crypto/sha256"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
-	"os"
-	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
+	"time"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/moby/moby/client"
+
+	"github.com/joust-dev/joust/internal/driver/docker"
 )
 
-// imagePlugins is the folder of the CNI plugins in a node image.
-const imagePlugins = "/opt/cni/bin"
+const (
+	// imagePlugins is the folder of the CNI plugins in a node image.
+	imagePlugins = "/opt/cni/bin"
+	// ownImages starts the names that joust gives to node images, and removes by itself.
+	ownImages = "joust-node:auto-"
 
-// image returns the name of an image of the installed programs and this one, and makes it if the engine lacks it.
-// The programs are an image of their own, since they are large and change less often.
-func (d *containers) image(ctx context.Context) (string, error) {
-	d.imaging.Lock()
-	defer d.imaging.Unlock()
-	files, err := imageFiles(ctx, d.Env, d.Joust)
-	if err != nil {
-		return "", err
-	}
-	base, err := d.build(ctx, "joust-node-programs", "scratch", files)
-	if err != nil {
-		return "", err
-	}
-	return d.build(ctx, "joust-node", base, map[string]string{"/bin/joust": d.Joust})
+	labelFormat, labelVersion = "dev.joust.node-format", "dev.joust.kubernetes"
+	// imageFormat changes when the joust in an older image would misread a box's files.
+	imageFormat = "1"
+)
+
+// CheckImage returns the version of Kubernetes in a node image, or a *Refusal. It pulls nothing.
+func CheckImage(ctx context.Context, env []string, image string) (version string, err error) {
+	return checkImage(ctx, newEngine(env), image)
 }
 
-// build returns an image of files on top of base, and removes its unused predecessors if it had to make it.
-func (d *containers) build(ctx context.Context, repository, base string, files map[string]string) (string, error) {
-	identity := sha256.New()
-	fmt.Fprintln(identity, base)
-	for _, target := range slices.Sorted(maps.Keys(files)) {
-		info, err := os.Stat(files[target])
-		if err != nil {
-			return "", err
+func checkImage(ctx context.Context, engine *docker.Client, image string) (string, error) {
+	const remedy = "make one with `joust cluster image` on Linux, or leave node_image out"
+	if strings.Contains("/"+image, "/kindest/node") {
+		return "", refuse("ForeignImage", "%s is kind's image, and joust's nodes are not kind's: %s", image, remedy)
+	}
+	labels, err := imageLabels(ctx, engine, image)
+	switch {
+	case docker.IsNotFound(err):
+		return "", refuse("MissingImage", "the engine has no image %s: bring it there with `docker pull` or `docker load`, or %s", image, remedy)
+	case err != nil:
+		return "", fmt.Errorf("looking at the node image %s: %w", image, err)
+	case labels[labelFormat] == "":
+		return "", refuse("ForeignImage", "%s is not a node image of joust's: %s", image, remedy)
+	case labels[labelFormat] != imageFormat:
+		return "", refuse("ForeignImage", "%s is for another version of joust: %s", image, remedy)
+	}
+	return labels[labelVersion], nil
+}
+
+func imageLabels(ctx context.Context, engine *docker.Client, image string) (map[string]string, error) {
+	return docker.Ask(ctx, engine, func(ctx context.Context, api *client.Client) (map[string]string, error) {
+		found, err := api.ImageInspect(ctx, image)
+		if err != nil || found.Config == nil {
+			return nil, err
 		}
-		fmt.Fprintln(identity, target, info.Size(), info.ModTime().UnixNano())
+		return found.Config.Labels, nil
+	})
+}
+
+// MakeImage gives the engine a node image of the installed programs and of joust, unless it has that one.
+// It returns the image's name, which is tag if that is not empty.
+func MakeImage(ctx context.Context, env []string, joust, tag string) (name string, err error) {
+	engine := newEngine(env)
+	if name, err = makeImage(ctx, engine, Cluster{Env: env, Joust: joust}); err != nil || tag == "" {
+		return name, err
 	}
-	name := fmt.Sprintf("%s:%.8x", repository, identity.Sum(nil))
-	if d.run(ctx, "image", "inspect", name) == nil {
-		return name, nil
+	return tag, engine.Tag(ctx, name, tag)
+}
+
+func makeImage(ctx context.Context, engine *docker.Client, cluster Cluster) (string, error) {
+	if err := checkPrograms(cluster.Env); err != nil {
+		return "", err
 	}
-	older, _ := d.docker(ctx, nil, "images", "--format", "{{.Repository}}:{{.Tag}}", repository)
-	for image := range strings.FieldsSeq(older) {
-		_ = d.run(ctx, "rmi", image) // the engine refuses one that is in use
+	files := programFiles(cluster.Env)
+	identity := sha256.New()
+	for _, source := range append(slices.Sorted(maps.Values(files)), cluster.Joust) {
+		fmt.Fprint(identity, stamp(source))
 	}
+	name := fmt.Sprintf("%s%.8x", ownImages, identity.Sum(nil))
+	if _, err := imageLabels(ctx, engine, name); !docker.IsNotFound(err) {
+		return name, err
+	}
+	version, err := installedVersion(ctx, cluster.Env, cluster.Dir)
+	if err == nil {
+		err = addSupport(ctx, files, cluster.Joust)
+	}
+	if err != nil {
+		return "", err
+	}
+	config := v1.ConfigFile{OS: "linux", Architecture: runtime.GOARCH, Created: v1.Time{Time: time.Now()},
+		Config: v1.Config{Env: []string{"PATH=/bin"}, Labels: map[string]string{labelFormat: imageFormat, labelVersion: version}}}
 	reader, writer := io.Pipe()
 	defer func() { _ = reader.Close() }()
-	go func() { writer.CloseWithError(writeImage(writer, base, files)) }()
-	_, err := d.docker(ctx, reader, "build", "--quiet", "--tag", name, "-")
+	// The programs are a layer of their own, which the engine keeps when only joust changes.
+	go func() {
+		writer.CloseWithError(writeImage(writer, name, config, files, layer{"/bin/joust": cluster.Joust}))
+	}()
+	err = engine.Do(func(api *client.Client) error {
+		if err := load(ctx, api, reader); err != nil {
+			return fmt.Errorf("making the node image: %w", err)
+		}
+		removeOldImages(ctx, api)
+		return nil
+	})
 	return name, err
 }
 
-// imageFiles maps each path in the image to the file that goes there: programs, and the libraries that they and self load.
-func imageFiles(ctx context.Context, env []string, self string) (map[string]string, error) {
-	files := map[string]string{}
+func programFiles(env []string) layer {
+	files := layer{}
 	for _, group := range programs {
 		for _, name := range group.names {
 			files["/bin/"+name] = lookPath(env, name)
@@ -70,48 +123,37 @@ func imageFiles(ctx context.Context, env []string, self string) (map[string]stri
 	for _, name := range networkPlugins {
 		files[imagePlugins+"/"+name] = filepath.Join(pluginDir(env), name)
 	}
-	for _, pattern := range []string{"/usr/lib*/xtables/*", "/usr/lib/*/xtables/*", "/etc/ssl/certs/ca-certificates.crt", "/etc/protocols"} {
-		found, _ := filepath.Glob(pattern)
-		for _, path := range found {
-			files[path] = path
-		}
-	}
-	// ldd fails for the files that load nothing, and still lists the others' libraries.
-	listing, err := exec.CommandContext(ctx, "ldd", slices.AppendSeq([]string{self}, maps.Values(files))...).Output()
-	if len(listing) == 0 {
-		return nil, fmt.Errorf("listing the libraries of the node's programs with ldd: %w", err)
-	}
-	for line := range strings.Lines(string(listing)) {
-		if fields := strings.Fields(line); strings.HasPrefix(line, "\t") && len(fields) >= 2 && filepath.IsAbs(fields[len(fields)-2]) {
-			library := fields[len(fields)-2] // the last field is its address
-			files[filepath.Clean(library)] = library
-		}
-	}
-	return files, nil
+	return files
 }
 
-// writeImage writes a build context. An import would do, but for the engine's slow compression of it.
-func writeImage(w io.Writer, base string, files map[string]string) error {
-	archive := tar.NewWriter(w)
-	for name, content := range map[string]string{
-		"Dockerfile":      "FROM " + base + "\nCOPY root /\nENV PATH=/bin\n",
-		"root/etc/passwd": "root:x:0:0::/:/bin/sh\n", "root/etc/group": "root:x:0:\n",
-	} {
-		if err := addFile(archive, name, 0o644, []byte(content)); err != nil {
-			return err
-		}
-	}
-	if err := archive.WriteHeader(&tar.Header{Name: "root/var/run", Typeflag: tar.TypeSymlink, Linkname: "/run"}); err != nil {
+// load is used and not a build, which would copy the files twice more, or an import, which would compress them.
+func load(ctx context.Context, api *client.Client, archive io.Reader) error {
+	reply, err := api.ImageLoad(ctx, archive, client.ImageLoadWithQuiet(true))
+	if err != nil {
 		return err
 	}
-	for target, source := range files {
-		content, err := os.ReadFile(source)
-		if err == nil {
-			err = addFile(archive, "root"+target, 0o755, content)
-		}
-		if err != nil {
+	defer func() { _ = reply.Close() }()
+	for messages := json.NewDecoder(reply); ; {
+		var message struct{ ErrorDetail struct{ Message string } }
+		if err := messages.Decode(&message); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
 			return err
 		}
+		if message.ErrorDetail.Message != "" {
+			return errors.New(message.ErrorDetail.Message)
+		}
 	}
-	return archive.Close()
+}
+
+// removeOldImages spares those of the last day, which another joust may be about to start.
+func removeOldImages(ctx context.Context, api *client.Client) {
+	images, _ := api.ImageList(ctx, client.ImageListOptions{Filters: client.Filters{}.Add("label", labelFormat)})
+	for _, image := range images.Items {
+		for _, tag := range image.RepoTags {
+			if strings.HasPrefix(tag, ownImages) && time.Since(time.Unix(image.Created, 0)) > 24*time.Hour {
+				_, _ = api.ImageRemove(ctx, tag, client.ImageRemoveOptions{PruneChildren: true}) // the engine refuses one that is in use
+			}
+		}
+	}
 }

@@ -7,6 +7,9 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"strings"
+
+	"github.com/joust-dev/joust/internal/driver/node/box"
 )
 
 // namespaces holds each box as a first process in new Linux namespaces. A box's folder has
@@ -37,13 +40,28 @@ func (d *namespaces) boxes(context.Context) (names []string, err error) {
 	return names, err
 }
 
-func (d *namespaces) log(_ context.Context, name, program string) string {
-	path := d.path(name, "output")
-	if program != "" {
-		path = d.path(name, "storage", "log", program+".log")
-	}
-	log, _ := os.ReadFile(path)
-	return lastLines(log)
+func (d *namespaces) output(_ context.Context, name string) []byte {
+	data, _ := os.ReadFile(d.path(name, "output"))
+	return data
 }
 
-func (d *namespaces) release(context.Context) error { return os.RemoveAll(d.path()) }
+// outside is the host's name of a file below box.Root.
+func (d *namespaces) outside(name, path string) string {
+	return d.path(name, "storage", strings.TrimPrefix(path, box.Root))
+}
+
+func (d *namespaces) read(_ context.Context, name, path string) []byte {
+	data, _ := os.ReadFile(d.outside(name, path))
+	return data
+}
+
+func (d *namespaces) rewrite(_ context.Context, name, path string, text []byte) error {
+	return os.WriteFile(d.outside(name, path), text, 0o600)
+}
+
+func (d *namespaces) release(context.Context) error {
+	return errors.Join(os.RemoveAll(d.path()), os.RemoveAll(filepath.Join(d.Dir, box.SharedStorage)))
+}
+
+// needsDoor is false, since the hub itself listens in the host's network.
+func (d *namespaces) needsDoor(context.Context) (bool, error) { return false, nil }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
@@ -20,11 +19,14 @@ import (
 
 func (d *namespaces) start(ctx context.Context, l launch) error {
 	for name, content := range l.files {
-		if err := privatefile.Write(d.path(l.name, "storage", "joust", name), content); err != nil {
+		if err := privatefile.Write(d.outside(l.name, box.ConfigDir+"/"+name), content); err != nil {
 			return err
 		}
 	}
-	output, err := os.Create(d.path(l.name, "output"))
+	if err := d.stop(ctx, l.name); err != nil { // one that died has left its cgroups
+		return err
+	}
+	output, err := os.OpenFile(d.path(l.name, "output"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}
@@ -32,7 +34,11 @@ func (d *namespaces) start(ctx context.Context, l launch) error {
 	cmd := exec.Command(d.Joust, box.Command, d.path(l.name, "storage"))
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = "/", []string{"PATH=" + searchPath(d.Env)}, output, output
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true,
-		Cloneflags: unix.CLONE_NEWNET | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWUTS | unix.CLONE_NEWIPC}
+		Cloneflags: unix.CLONE_NEWNET | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWUTS | unix.CLONE_NEWIPC | unix.CLONE_NEWCGROUP}
+	if cgroup := makeCgroup(d.cgroup(l.name)); cgroup != nil {
+		defer func() { _ = cgroup.Close() }()
+		cmd.SysProcAttr.UseCgroupFD, cmd.SysProcAttr.CgroupFD = true, int(cgroup.Fd())
+	}
 	if l.name == hubName {
 		host, err := os.Open("/proc/thread-self/ns/net")
 		if err != nil {
@@ -73,36 +79,15 @@ func (d *namespaces) plugIn(ctx context.Context, pid int, l launch) error {
 	ip := l.address.As4()
 	script := fmt.Sprintf("link add node%d master %s up type veth peer name %s address 02:00:%02x:%02x:%02x:%02x netns %[1]d",
 		pid, bridge, uplink, ip[0], ip[1], ip[2], ip[3])
-	done := make(chan error)
-	go func() {
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
-		done <- inNetworkOf(hub, func() error {
-			if out, err := exec.CommandContext(ctx, lookPath(d.Env, "ip"), strings.Fields(script)...).CombinedOutput(); err != nil {
-				return fmt.Errorf("connecting %s to the hub: %w: %s", l.name, err, out)
-			}
-			return nil
-		})
-	}()
-	return <-done
-}
-
-// inNetworkOf runs f, on a locked thread, in the network of a process.
-func inNetworkOf(process *os.File, f func() error) error {
-	own, err := os.Open("/proc/thread-self/ns/net")
-	if err != nil {
-		return err
+	var out []byte
+	var failure error
+	err := box.InNetwork(int(hub.Fd()), func() {
+		out, failure = exec.CommandContext(ctx, lookPath(d.Env, "ip"), strings.Fields(script)...).CombinedOutput()
+	})
+	if err := errors.Join(err, failure); err != nil {
+		return fmt.Errorf("connecting %s to the hub: %w: %s", l.name, err, out)
 	}
-	defer func() { _ = own.Close() }()
-	if err := unix.Setns(int(process.Fd()), unix.CLONE_NEWNET); err != nil {
-		return err
-	}
-	err = f()
-	if back := unix.Setns(int(own.Fd()), unix.CLONE_NEWNET); back != nil {
-		runtime.LockOSThread() // once more than it is unlocked, so that the thread ends with its goroutine
-		return back
-	}
-	return err
+	return nil
 }
 
 // birth tells a live process from any other that has had its id. It is "" for one that has ended.
@@ -137,15 +122,18 @@ func (d *namespaces) open(name string) *os.File {
 	return os.NewFile(uintptr(fd), name)
 }
 
-func (d *namespaces) running(_ context.Context, name string) bool {
+func (d *namespaces) running(_ context.Context, name string) (bool, error) {
 	process := d.open(name)
-	return process != nil && process.Close() == nil
+	return process != nil && process.Close() == nil, nil
 }
 
 func (d *namespaces) wait(ctx context.Context, name string) error { return d.await(ctx, name, 0) }
 
 func (d *namespaces) stop(ctx context.Context, name string) error {
-	return d.await(ctx, name, unix.SIGKILL)
+	if err := d.await(ctx, name, unix.SIGKILL); err != nil {
+		return err
+	}
+	return removeCgroup(ctx, d.cgroup(name))
 }
 
 // await sends a signal, or none if it is 0, and waits for the box's end.

@@ -1,7 +1,8 @@
 // Package node makes real Kubernetes clusters on this machine, from installed programs.
 //
 // A cluster is a hub and nodes, each a box (see package box) that outlives the daemon. The hub has
-// etcd, DNS, the registry and the API server's front. A node has containerd, the kubelet and
+// etcd, DNS, the registry, the volumes' provisioner and the API server's front.
+// A node has containerd, the kubelet and
 // kube-proxy; a control node adds the control plane. Two drivers hold the boxes: sets of Linux
 // namespaces, or Docker containers. Every method may be repeated, also after a crash in the middle of it.
 package node
@@ -12,6 +13,8 @@ import (
 	"net/netip"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/joust-dev/joust/internal/driver/node/box"
 )
 
 // The drivers.
@@ -42,10 +45,13 @@ type Cluster struct {
 	Driver string
 	// Network holds the hub and the nodes: a /24 or larger. The docker driver takes one from the engine instead.
 	Network netip.Prefix
-	// Env is the environment in which programs are found and docker is run.
+	// Env is the environment in which programs and the Docker engine are found.
 	Env []string
 	// Joust is the path of the program that boxes run first.
 	Joust string
+	// Image, one that MakeImage made, is for the docker driver's hub and for nodes that name none.
+	// With it, nothing need be installed here.
+	Image string
 }
 
 // Node is one node of a cluster.
@@ -53,13 +59,13 @@ type Node struct {
 	Name    string
 	Slot    int
 	Control bool
-	// MilliCPU and Memory become its allocatable amounts, as far as the machine has them.
+	// MilliCPU and Memory become its allocatable amounts, as far as the machine has them. 0 is all that it has.
 	MilliCPU, Memory int64
 	// Labels that a kubelet may not set on itself, such as roles, are left to the caller.
 	Labels     map[string]string
 	Taints     []corev1.Taint
 	ProviderID string
-	// Image replaces the one that the docker driver makes from the installed programs.
+	// Image replaces the cluster's.
 	Image string
 	// ProxyEnv is containerd's HTTP_PROXY and the like.
 	ProxyEnv []string
@@ -69,7 +75,7 @@ type Node struct {
 
 // Refusal says why a cluster cannot be made here.
 type Refusal struct {
-	// Code is MissingBinary, NeedsRoot, NeedsDocker or VersionUnavailable.
+	// Code is MissingBinary, NeedsRoot, NeedsDocker, VersionUnavailable, MissingImage or ForeignImage.
 	Code    string
 	Message string
 }
@@ -92,15 +98,20 @@ type launch struct {
 	files map[string][]byte
 	// published maps a hub's ports to the host's loopback.
 	published map[int]int
+	// door, if set, stands before a hub's registry.
+	door *box.Door
 }
 
 // driver holds the boxes of one cluster.
 type driver interface {
-	// network makes the cluster's network if it is missing, and returns its range and the hub's address.
+	// network makes the cluster's network if it is missing, and returns its range.
 	network(ctx context.Context) (netip.Prefix, error)
+	// needsDoor reports whether the hub's registry is to be reached through a box.Door.
+	needsDoor(ctx context.Context) (bool, error)
 	// start starts a box that is not running, on the storage that it had before.
 	start(ctx context.Context, l launch) error
-	running(ctx context.Context, name string) bool
+	// running fails if it cannot be told.
+	running(ctx context.Context, name string) (bool, error)
 	// wait returns nil once the box is not running.
 	wait(ctx context.Context, name string) error
 	stop(ctx context.Context, name string) error
@@ -108,8 +119,12 @@ type driver interface {
 	remove(ctx context.Context, name string) error
 	// boxes names those that have storage, running or not.
 	boxes(ctx context.Context) ([]string, error)
-	// log returns the end of a program's output, or of the box's own if program is empty.
-	log(ctx context.Context, name, program string) string
-	// release removes what is left when all boxes are gone.
+	// output returns what the box's first process has written.
+	output(ctx context.Context, name string) []byte
+	// read returns a file below box.Root, or nothing.
+	read(ctx context.Context, name, path string) []byte
+	// rewrite changes a text file of a running box in place, since a program's watch would not follow a new one.
+	rewrite(ctx context.Context, name, path string, text []byte) error
+	// release removes what is left when all boxes are gone, the persistent volumes included.
 	release(ctx context.Context) error
 }

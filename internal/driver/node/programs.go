@@ -58,39 +58,56 @@ func pluginDir(env []string) string {
 	return ""
 }
 
-// Check returns the version of the installed Kubernetes, such as 1.34.3, or a *Refusal if the cluster
+// Check returns the version of Kubernetes that nodes would run, such as 1.34.3, or a *Refusal if the cluster
 // cannot be made here. version is a minor one, a full one or empty; only the minor must agree.
 func Check(ctx context.Context, cluster Cluster, version string) (installed string, err error) {
 	switch {
+	case cluster.Driver == DriverDocker:
+		err = checkEngine(ctx, newEngine(cluster.Env))
 	case runtime.GOOS != "linux":
-		return "", refuse("MissingBinary", "nodes are made from Linux programs installed on this machine, which runs %s: use an existing cluster", runtime.GOOS)
-	case cluster.Driver == DriverDocker && !EngineAnswers(ctx, cluster.Env):
-		return "", refuse("NeedsDocker", "the docker driver needs the docker command and an engine that answers: start one, or use driver='namespace' as root")
-	case cluster.Driver == DriverNamespace && os.Geteuid() != 0:
-		return "", refuse("NeedsRoot", "the namespace driver needs root: run joust with sudo, or use driver='docker'")
+		err = refuse("NeedsDocker", "the namespace driver needs Linux: start a Docker engine and use driver='docker'")
+	case os.Geteuid() != 0:
+		err = refuse("NeedsRoot", "the namespace driver needs root: run joust with sudo, or use driver='docker'")
+	}
+	if err != nil {
+		return "", err
+	}
+	if cluster.Driver == DriverDocker && cluster.Image != "" {
+		if installed, err = CheckImage(ctx, cluster.Env, cluster.Image); err == nil && version != "" && minor(version) != minor(installed) {
+			err = refuse("VersionUnavailable", "Kubernetes %s is asked for and the image %s has %s: name another node_image, or ask for version %s",
+				version, cluster.Image, installed, minor(installed))
+		}
+		return installed, err
+	}
+	if err := checkPrograms(cluster.Env); err != nil {
+		return "", err
+	}
+	if installed, err = installedVersion(ctx, cluster.Env, cluster.Dir); err == nil && version != "" && minor(version) != minor(installed) {
+		err = refuse("VersionUnavailable", "Kubernetes %s is asked for and %s is installed: put conda-forge's kubernetes-server=%[3]s "+
+			"and kubernetes-node=%[3]s on PATH, or ask for version %s", version, installed, minor(version), minor(installed))
+	}
+	return installed, err
+}
+
+// checkPrograms refuses a machine that lacks something of which nodes are made.
+func checkPrograms(env []string) error {
+	if runtime.GOOS != "linux" {
+		return refuse("MissingBinary", "nodes are made from Linux programs, and this machine runs %s: "+
+			"run `joust cluster image` on Linux, bring that image to this engine, and name it as node_image", runtime.GOOS)
 	}
 	var lacks []string
 	for _, group := range programs {
-		if missing := slices.DeleteFunc(slices.Clone(group.names), func(name string) bool { return lookPath(cluster.Env, name) != "" }); len(missing) > 0 {
+		if missing := slices.DeleteFunc(slices.Clone(group.names), func(name string) bool { return lookPath(env, name) != "" }); len(missing) > 0 {
 			lacks = append(lacks, strings.Join(missing, ", ")+" (install "+group.source+")")
 		}
 	}
-	if pluginDir(cluster.Env) == "" {
+	if pluginDir(env) == "" {
 		lacks = append(lacks, "the CNI plugins (install Debian's containernetworking-plugins, or set CNI_PATH)")
 	}
 	if len(lacks) > 0 {
-		return "", refuse("MissingBinary", "nodes need programs that are not on PATH: %s", strings.Join(lacks, "; "))
+		return refuse("MissingBinary", "nodes need programs that are not on PATH: %s", strings.Join(lacks, "; "))
 	}
-	out, err := exec.CommandContext(ctx, lookPath(cluster.Env, "kubelet"), "--version").Output()
-	if err != nil {
-		return "", refuse("MissingBinary", "%s does not run (%v): install it again", lookPath(cluster.Env, "kubelet"), err)
-	}
-	installed = strings.TrimPrefix(strings.TrimSpace(string(out)), "Kubernetes v")
-	if version != "" && minor(version) != minor(installed) {
-		return installed, refuse("VersionUnavailable", "Kubernetes %s is asked for and %s is installed: put conda-forge's kubernetes-server=%[3]s "+
-			"and kubernetes-node=%[3]s on PATH, or ask for version %s", version, installed, minor(version), minor(installed))
-	}
-	return installed, nil
+	return nil
 }
 
 func minor(version string) string {

@@ -1,30 +1,16 @@
 package node
 
 import (
-	"archive/tar"
-	"bytes"
 	"context"
 	"fmt"
 	"net/http"
-	"runtime"
-	"strconv"
 	"time"
 
-	"github.com/google/go-containerregistry/pkg/name"
-	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/empty"
-	"github.com/google/go-containerregistry/pkg/v1/mutate"
-	"github.com/google/go-containerregistry/pkg/v1/remote"
-	"github.com/google/go-containerregistry/pkg/v1/static"
-	"github.com/google/go-containerregistry/pkg/v1/types"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/joust-dev/joust/internal/agent/binaries"
 	"github.com/joust-dev/joust/internal/driver/node/box"
 )
-
-const sandboxImage = "joust/pause:1"
 
 // until tries something until it works, the box ends, or ctx does.
 func (s *Site) until(ctx context.Context, box string, try func(context.Context) error) error {
@@ -32,7 +18,7 @@ func (s *Site) until(ctx context.Context, box string, try func(context.Context) 
 	defer cancel(nil)
 	go func() {
 		if s.driver.wait(ctx, box) == nil {
-			cancel(fmt.Errorf("%s has ended: %s", box, s.driver.log(ctx, box, "")))
+			cancel(fmt.Errorf("%s has ended: %s", box, s.NodeLog(ctx, box, "")))
 		}
 	}()
 	for {
@@ -48,45 +34,55 @@ func (s *Site) until(ctx context.Context, box string, try func(context.Context) 
 	}
 }
 
-// pushSandboxImage gives the registry the image that holds each pod's namespaces, so that nothing is pulled from outside.
-func (s *Site) pushSandboxImage(ctx context.Context) error {
-	ref, err := name.ParseReference(fmt.Sprintf("127.0.0.1:%d/%s", s.current().Ports[box.RegistryPort], sandboxImage))
+// askHub returns the hub's machine once its relay and its registry answer.
+func (s *Site) askHub(ctx context.Context) (box.Machine, error) {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	r := s.current()
+	machine, err := box.AskMachine(ctx, loopback(r.Ports[box.RelayPort]), r.Token)
 	if err != nil {
-		return err
+		return machine, err
 	}
-	options := []remote.Option{remote.WithContext(ctx), remote.WithRetryBackoff(remote.Backoff{Steps: 1})}
-	if _, err := remote.Head(ref, options...); err == nil {
-		return nil
-	}
-	program, err := binaries.For(runtime.GOARCH)
-	if err != nil {
-		return err
-	}
-	var layer bytes.Buffer
-	archive := tar.NewWriter(&layer)
-	if err := addFile(archive, "agent", 0o755, program); err != nil {
-		return err
-	}
-	if err := archive.Close(); err != nil {
-		return err
-	}
-	image, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{OS: "linux", Architecture: runtime.GOARCH,
-		RootFS: v1.RootFS{Type: "layers"}, Config: v1.Config{Entrypoint: []string{"/agent", "pause"}, User: "65535:65535"}})
-	if err == nil {
-		image, err = mutate.AppendLayers(image, static.NewLayer(layer.Bytes(), types.DockerUncompressedLayer))
-	}
-	if err != nil {
-		return err
-	}
-	return remote.Write(ref, image, options...)
+	return machine, answersOK(ctx, &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}, "http://"+loopback(r.Ports[box.RegistryPort])+"/v2/")
 }
 
-func addFile(archive *tar.Writer, name string, mode int64, content []byte) error {
-	if err := archive.WriteHeader(&tar.Header{Name: name, Mode: mode, Size: int64(len(content))}); err != nil {
+func answersOK(ctx context.Context, client *http.Client, url string) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
 		return err
 	}
-	_, err := archive.Write(content)
-	return err
+	reply, err := client.Do(request)
+	if err != nil {
+		return err
+	}
+	reply.Body.Close()
+	if reply.StatusCode != http.StatusOK {
+		return fmt.Errorf("%s answers %s", url, reply.Status)
+	}
+	return nil
+}
+
+// Trouble returns an error, with a log's last lines, if a node has ended or if one of its or the hub's
+// programs keeps ending at its start. A program that is merely slow is no trouble.
+func (s *Site) Trouble(ctx context.Context, name string) error {
+	if !s.NodeRunning(ctx, name) {
+		return fmt.Errorf("%s has ended: %s", name, s.NodeLog(ctx, name, ""))
+	}
+	for _, name := range []string{hubName, name} {
+		if trouble := s.driver.read(ctx, name, box.ConfigDir+"/"+box.TroubleFile); len(trouble) > 0 {
+			return fmt.Errorf("%s keeps ending on %s: %s", trouble, name, s.NodeLog(ctx, name, string(trouble)))
+		}
+	}
+	return nil
+}
+
+// RenewAPICertificate gives a running control node a certificate for n.APINames. Its API server takes it up shortly after.
+func (s *Site) RenewAPICertificate(ctx context.Context, n Node) error {
+	serving, err := s.servingCertificate(n)
+	if err != nil {
+		return err
+	}
+	return s.driver.rewrite(ctx, n.Name, box.ConfigDir+"/"+servingFile, serving)
 }
 
 // Kubeconfig returns an administrator's kubeconfig, whose context and cluster have that name. It dials
@@ -95,7 +91,7 @@ func (s *Site) Kubeconfig(name string, port int, serverName string) ([]byte, err
 	if port == 0 {
 		port = s.APIPort()
 	}
-	return s.current().Authority.kubeconfig(name, "https://127.0.0.1:"+strconv.Itoa(port), serverName, administrator)
+	return s.current().Authority.kubeconfig(name, "https://"+loopback(port), serverName, administrator)
 }
 
 // RESTConfig returns an administrator's access through the direct port.
@@ -123,17 +119,7 @@ func (s *Site) AwaitAPI(ctx context.Context, control string) error {
 		return err
 	}
 	defer client.CloseIdleConnections()
-	return s.until(ctx, control, func(context.Context) error {
-		reply, err := client.Get(config.Host + "/readyz")
-		if err != nil {
-			return err
-		}
-		reply.Body.Close()
-		if reply.StatusCode != http.StatusOK {
-			return fmt.Errorf("the API server answers %s", reply.Status)
-		}
-		return nil
-	})
+	return s.until(ctx, control, func(ctx context.Context) error { return answersOK(ctx, client, config.Host+"/readyz") })
 }
 
 // Addons returns the YAML to apply once the API server is ready: the default
@@ -145,7 +131,6 @@ metadata:
   name: standard
   annotations: {storageclass.kubernetes.io/is-default-class: "true"}
 provisioner: %s
-volumeBindingMode: WaitForFirstConsumer
 ---
 apiVersion: v1
 kind: ConfigMap

@@ -8,11 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	mathrand "math/rand/v2"
 	"net"
 	"net/netip"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strconv"
 	"sync"
@@ -32,12 +32,17 @@ type record struct {
 	Ports     map[int]int `json:"ports"`
 	Token     string      `json:"token"`
 	Authority authority   `json:"authority"`
+	// FormerRegistryPorts were lost to other programs. Pods may still name images by them.
+	FormerRegistryPorts []int `json:"formerRegistryPorts,omitempty"`
+	// Machine is what the hub found when it last started.
+	Machine box.Machine `json:"machine,omitzero"`
 }
 
 // Site is one cluster's place on this machine. It is safe for concurrent use, on different nodes.
 type Site struct {
 	Cluster
 	driver driver
+	ports  portClaims
 
 	mu     sync.Mutex
 	record *record // nil until the hub has been started once
@@ -47,7 +52,7 @@ type Site struct {
 func Open(cluster Cluster) (*Site, error) {
 	s := &Site{Cluster: cluster, driver: &namespaces{cluster}}
 	if cluster.Driver == DriverDocker {
-		s.driver = &containers{Cluster: cluster}
+		s.driver = &containers{Cluster: cluster, engine: newEngine(cluster.Env)}
 	}
 	data, err := os.ReadFile(s.recordPath())
 	if errors.Is(err, fs.ErrNotExist) {
@@ -56,7 +61,7 @@ func Open(cluster Cluster) (*Site, error) {
 	if err == nil {
 		err = json.Unmarshal(data, &s.record)
 	}
-	if err == nil && s.record.Format > recordFormat {
+	if err == nil && s.current().Format > recordFormat {
 		err = errors.New("it was written by a newer joust")
 	}
 	if err != nil {
@@ -80,9 +85,9 @@ func (s *Site) current() *record {
 func (s *Site) APIPort() int { return s.current().Ports[box.APIPort] }
 
 // Registry is the name of the cluster's registry, on the host and on the nodes.
-func (s *Site) Registry() string {
-	return "localhost:" + strconv.Itoa(s.current().Ports[box.RegistryPort])
-}
+func (s *Site) Registry() string { return registryAt(s.current().Ports[box.RegistryPort]) }
+
+func registryAt(port int) string { return "localhost:" + strconv.Itoa(port) }
 
 // Address is that of the node in a slot. The hub's slot is 0.
 func (s *Site) Address(slot int) netip.Addr {
@@ -102,34 +107,39 @@ func address(network netip.Prefix, slot int) netip.Addr {
 // Dial connects to a TCP or UDP port of a node. For UDP, each Read and Write is one datagram.
 func (s *Site) Dial(ctx context.Context, network string, to netip.AddrPort) (net.Conn, error) {
 	r := s.current()
-	return box.Dial(ctx, "127.0.0.1:"+strconv.Itoa(r.Ports[box.RelayPort]), r.Token, network, to.String())
+	return box.Dial(ctx, loopback(r.Ports[box.RelayPort]), r.Token, network, to.String())
 }
 
-// HubRunning reports whether the hub runs. Without it no node is of use.
-func (s *Site) HubRunning(ctx context.Context) bool { return s.driver.running(ctx, hubName) }
+// HubRunning reports whether the hub is known to run. Without it no node is of use.
+func (s *Site) HubRunning(ctx context.Context) bool {
+	running, _ := s.driver.running(ctx, hubName)
+	return running
+}
 
 // StartHub starts the hub unless it runs. Nodes that have outlived an earlier hub are stopped: start them again.
 // The ports stay the same, unless another program has taken one.
 func (s *Site) StartHub(ctx context.Context) error {
-	if !s.HubRunning(ctx) {
-		if err := s.eachBox(ctx, s.driver.stop); err != nil {
-			return err
-		}
-		if err := s.prepareRecord(ctx); err != nil {
-			return err
-		}
-		l, err := s.hubLaunch()
-		if err == nil {
-			err = s.driver.start(ctx, l)
-		}
-		if err != nil {
-			return err
-		}
+	running, err := s.driver.running(ctx, hubName)
+	if err == nil && (!running || s.current().Format == 0) {
+		err = s.launchHub(ctx)
 	}
-	return s.until(ctx, hubName, s.pushSandboxImage)
+	if err != nil {
+		return err
+	}
+	next := *s.current()
+	if err := s.until(ctx, hubName, func(ctx context.Context) (err error) { next.Machine, err = s.askHub(ctx); return err }); err != nil {
+		return err
+	}
+	if reflect.DeepEqual(next.Machine, s.current().Machine) {
+		return nil
+	}
+	return s.save(next)
 }
 
-func (s *Site) prepareRecord(ctx context.Context) (err error) {
+func (s *Site) launchHub(ctx context.Context) (err error) {
+	if err := s.eachBox(ctx, s.driver.stop); err != nil {
+		return err
+	}
 	next := *s.current()
 	if next.Format == 0 {
 		next = record{Format: recordFormat, Token: rand.Text()}
@@ -140,22 +150,38 @@ func (s *Site) prepareRecord(ctx context.Context) (err error) {
 	if next.Network, err = s.driver.network(ctx); err != nil {
 		return err
 	}
-	ports := map[int]int{}
-	var held []net.Listener
-	for _, inner := range []int{box.APIPort, box.RegistryPort, box.RelayPort} {
-		var ln net.Listener
-		if ln, ports[inner], err = reservePort(next.Ports[inner]); err != nil {
-			break
-		}
-		held = append(held, ln)
+	withDoor, err := s.driver.needsDoor(ctx)
+	if err != nil {
+		return err
 	}
-	for _, ln := range held {
-		ln.Close()
+	former := next.Ports[box.RegistryPort]
+	if next.Ports, err = s.ports.choose(next.Ports); err != nil {
+		return err
 	}
-	next.Ports = ports
-	data, _ := json.Marshal(next)
+	if former != 0 && former != next.Ports[box.RegistryPort] {
+		next.FormerRegistryPorts = append(slices.Clip(next.FormerRegistryPorts), former)
+	}
+	if err := s.save(next); err != nil {
+		return err
+	}
+	if s.Image == "" || s.Driver == DriverNamespace {
+		_, _ = installedVersion(ctx, s.Env, s.Dir) // now there is a folder, and the next Check is quick
+	}
+	l, err := s.hubLaunch(withDoor)
+	if err != nil {
+		return err
+	}
+	return s.driver.start(ctx, l)
+}
+
+func (s *Site) save(next record) error {
+	data, err := json.Marshal(next)
 	if err == nil {
 		err = privatefile.Write(s.recordPath(), data)
+	}
+	if err == nil {
+		// The folder may have been there before, and volumes hold files of any mode.
+		err = os.Chmod(s.Dir, 0o700)
 	}
 	if err == nil {
 		s.mu.Lock()
@@ -165,24 +191,11 @@ func (s *Site) prepareRecord(ctx context.Context) (err error) {
 	return err
 }
 
-// reservePort listens on the wished port, or on one that is neither a node port nor handed to outgoing connections.
-func reservePort(wish int) (ln net.Listener, port int, err error) {
-	for try := range 100 {
-		if port = wish; try > 0 || wish == 0 {
-			port = 28000 + mathrand.IntN(2000)
-		}
-		if ln, err = net.Listen("tcp4", "127.0.0.1:"+strconv.Itoa(port)); err == nil {
-			break
-		}
-	}
-	return ln, port, err
-}
-
 // StartNode starts a node unless it runs, on the storage that it had. It does not wait for it to join.
-// To change a node's certificate names, proxy or programs, stop it and start it again.
+// To change a node's proxy or programs, stop it and start it again.
 func (s *Site) StartNode(ctx context.Context, n Node) error {
-	if s.driver.running(ctx, n.Name) {
-		return nil
+	if running, err := s.driver.running(ctx, n.Name); running || err != nil {
+		return err
 	}
 	if n.Slot < FirstSlot || n.Slot > LastSlot || n.Control != (n.Slot <= LastControlSlot) {
 		return fmt.Errorf("node %s cannot have slot %d", n.Name, n.Slot)
@@ -194,8 +207,11 @@ func (s *Site) StartNode(ctx context.Context, n Node) error {
 	return s.driver.start(ctx, l)
 }
 
-// NodeRunning reports whether a node's first process runs.
-func (s *Site) NodeRunning(ctx context.Context, name string) bool { return s.driver.running(ctx, name) }
+// NodeRunning reports whether a node's first process runs. An engine's silence is not taken for a node's death.
+func (s *Site) NodeRunning(ctx context.Context, name string) bool {
+	running, err := s.driver.running(ctx, name)
+	return running || err != nil
+}
 
 // AwaitNodeEnd returns nil as soon as a node is not running, long before Kubernetes would notice.
 func (s *Site) AwaitNodeEnd(ctx context.Context, name string) error { return s.driver.wait(ctx, name) }
@@ -206,7 +222,7 @@ func (s *Site) AwaitHubEnd(ctx context.Context) error { return s.driver.wait(ctx
 // StopNode ends a node and its pods at once, and keeps its storage.
 func (s *Site) StopNode(ctx context.Context, name string) error { return s.driver.stop(ctx, name) }
 
-// RemoveNode stops a node and deletes its storage. Its Node object is the caller's to delete.
+// RemoveNode stops a node and deletes its storage, but no persistent volume. Its Node object is the caller's to delete.
 func (s *Site) RemoveNode(ctx context.Context, name string) error { return s.driver.remove(ctx, name) }
 
 // Nodes names the nodes that have storage, running or not.
@@ -217,7 +233,10 @@ func (s *Site) Nodes(ctx context.Context) ([]string, error) {
 
 // NodeLog returns the last lines of a node's program, such as kubelet, or of its first process if program is empty.
 func (s *Site) NodeLog(ctx context.Context, name, program string) string {
-	return s.driver.log(ctx, name, program)
+	if program == "" {
+		return lastLines(s.driver.output(ctx, name))
+	}
+	return lastLines(s.driver.read(ctx, name, box.LogDir+"/"+program+".log"))
 }
 
 // Destroy removes the cluster with all of its data. Of Dir it leaves only what others have put there.
@@ -231,7 +250,8 @@ func (s *Site) Destroy(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.record = nil
-	return os.RemoveAll(s.recordPath())
+	s.ports.release()
+	return errors.Join(os.RemoveAll(filepath.Join(s.Dir, versionFile)), os.RemoveAll(s.recordPath()))
 }
 
 func (s *Site) eachBox(ctx context.Context, do func(context.Context, string) error) error {

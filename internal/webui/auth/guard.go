@@ -14,9 +14,12 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/joust-dev/joust/internal/peeruser"
 )
 
 // Need is what a route asks of a request.
@@ -68,7 +71,7 @@ func (g *Guard) ConnContext(ctx context.Context, conn net.Conn) context.Context 
 	return context.WithValue(ctx, ownUserKey{}, sync.OnceValue(func() bool {
 		client, clientErr := netip.ParseAddrPort(conn.RemoteAddr().String())
 		server, serverErr := netip.ParseAddrPort(conn.LocalAddr().String())
-		return clientErr == nil && serverErr == nil && client.Addr().IsLoopback() && isOwnUser(client, server)
+		return clientErr == nil && serverErr == nil && client.Addr().IsLoopback() && peeruser.Is(os.Geteuid(), client, server)
 	}))
 }
 

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/joust-dev/joust/internal/peeruser"
 	"github.com/joust-dev/joust/internal/privatefile"
 	"github.com/joust-dev/joust/pkg/client"
 )
@@ -38,7 +39,7 @@ func ClientToken() string {
 // of this machine, who must not be shown the token. $JOUST_TOKEN is meant for such a server.
 func LeadsToAnotherUser(conn net.Conn) bool {
 	server, err := netip.ParseAddrPort(conn.RemoteAddr().String())
-	return err == nil && server.Addr().IsLoopback() && os.Getenv("JOUST_TOKEN") == "" && listensForAnotherUser(server)
+	return err == nil && server.Addr().IsLoopback() && os.Getenv("JOUST_TOKEN") == "" && peeruser.AnotherListens(server)
 }
 
 func readToken(path string) string {

@@ -3,6 +3,7 @@ package box
 import (
 	"context"
 	"encoding/binary"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -42,6 +43,21 @@ func Dial(ctx context.Context, relay, token, network, address string) (net.Conn,
 		return datagrams{conn}, nil
 	}
 	return conn, nil
+}
+
+// machineNetwork is what a request to the relay names to be told of the hub's Machine.
+const machineNetwork = "machine"
+
+// AskMachine asks a hub what it runs on. It answers once all of its ports are open.
+func AskMachine(ctx context.Context, relay, token string) (m Machine, err error) {
+	conn, err := Dial(ctx, relay, token, machineNetwork, "-")
+	if err != nil {
+		return m, err
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })()
+	err = json.NewDecoder(conn).Decode(&m)
+	return m, err
 }
 
 // datagrams carries each Write as one Read, behind two bytes of length.

@@ -4,12 +4,11 @@ import (
 	"bufio"
 	"context"
 	"crypto/subtle"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"log"
 	"net"
-	"net/http"
 	"net/netip"
 	"os"
 	"strconv"
@@ -17,10 +16,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/google/go-containerregistry/pkg/registry"
 	"golang.org/x/sys/unix"
 
 	"github.com/joust-dev/joust/internal/netpipe"
+	"github.com/joust-dev/joust/internal/peeruser"
 )
 
 const dialTimeout = 10 * time.Second
@@ -32,40 +31,52 @@ type hub struct {
 	lastControl atomic.Int32
 }
 
-// serveHub starts the API server's front, the registry, the relay and the ways out.
-func serveHub(spec *Hub, outside host) error {
+// serveHub starts the API server's front, the registry, the volumes' provisioner, the relay and the ways out.
+func serveHub(spec *Hub, outside host, a *api) error {
 	h := &hub{Hub: spec, outside: outside}
-	const blobs = Root + "/registry"
-	if err := os.MkdirAll(blobs, 0o700); err != nil {
+	images, err := openRegistry(a)
+	if err != nil {
 		return err
 	}
-	images := &http.Server{ReadHeaderTimeout: dialTimeout,
-		Handler: registry.New(registry.WithBlobHandler(registry.NewDiskBlobHandler(blobs)), registry.Logger(log.New(io.Discard, "", 0)))}
-	services := map[int]func(net.Listener){
-		APIPort:      each(h.frontAPI),
-		RegistryPort: func(ln net.Listener) { log.Print(images.Serve(ln)) },
-		RelayPort:    each(h.relay),
-		EgressPort:   each(h.egress),
-		ResolverPort: each(func(conn net.Conn) { h.pipeOutside(conn, h.resolver()) }),
+	questions, err := net.ListenPacket("udp4", "127.0.0.1:"+strconv.Itoa(ResolverPort))
+	if err != nil {
+		return err
 	}
-	for port, serve := range services {
-		ln, err := net.Listen("tcp4", ":"+strconv.Itoa(port))
+	go h.resolve(questions)
+	go provideVolumes(a)
+	for _, service := range []struct {
+		host  string
+		port  int
+		serve func(net.Listener)
+	}{
+		{"", APIPort, each(h.frontAPI)},
+		{"", RegistryPort, func(ln net.Listener) { log.Print(images.Serve(gate{ln, h.mayUseRegistry})) }},
+		{"", EgressPort, each(h.egress)},
+		{"127.0.0.1", ResolverPort, each(func(conn net.Conn) { h.pipeOutside(conn, h.resolver()) })},
+		{"", RelayPort, each(h.relay)}, // last, since its answer says that the hub is up
+	} {
+		ln, err := net.Listen("tcp4", service.host+":"+strconv.Itoa(service.port))
 		if err != nil {
 			return err
 		}
-		go serve(ln)
-		if published := h.Published[port]; published != 0 {
+		go service.serve(ln)
+		if published := h.Published[service.port]; published != 0 {
 			if outside.in(func() { ln, err = net.Listen("tcp4", "127.0.0.1:"+strconv.Itoa(published)) }); err != nil {
 				return err
 			}
-			go serve(ln)
+			go service.serve(ln)
 		}
 	}
-	questions, err := net.ListenPacket("udp4", "127.0.0.1:"+strconv.Itoa(ResolverPort))
-	if err == nil {
-		go h.resolve(questions)
+	return nil
+}
+
+// mayUseRegistry admits the cluster itself and, from the host's loopback, the hub's own user.
+func (h *hub) mayUseRegistry(client, server netip.AddrPort) (may bool) {
+	if !client.Addr().IsLoopback() {
+		return !h.Gateway.IsValid() || h.Network.Contains(client.Addr()) && client.Addr() != h.Gateway
 	}
-	return err
+	h.outside.in(func() { may = peeruser.Is(os.Geteuid(), client, server) })
+	return may
 }
 
 func each(handle func(net.Conn)) func(net.Listener) {
@@ -130,7 +141,18 @@ func (h *hub) relay(conn net.Conn) {
 	// The client sends nothing more until it is answered, so the buffer holds only this line.
 	request, _, _ := bufio.NewReaderSize(conn, 256).ReadLine()
 	_ = conn.SetReadDeadline(time.Time{})
-	target, network, err := h.dialFor(strings.Fields(string(request)))
+	fields := strings.Fields(string(request))
+	if len(fields) != 3 || subtle.ConstantTimeCompare([]byte(fields[0]), []byte(h.Token)) != 1 {
+		fmt.Fprintln(conn, "the hub refuses that token")
+		return
+	}
+	network := fields[1]
+	if network == machineNetwork {
+		fmt.Fprintln(conn)
+		_ = json.NewEncoder(conn).Encode(ThisMachine(Root))
+		return
+	}
+	target, err := h.dialInside(network, fields[2])
 	if err != nil {
 		fmt.Fprintln(conn, err)
 		return
@@ -144,16 +166,12 @@ func (h *hub) relay(conn net.Conn) {
 	}
 }
 
-func (h *hub) dialFor(request []string) (conn net.Conn, network string, err error) {
-	if len(request) != 3 || subtle.ConstantTimeCompare([]byte(request[0]), []byte(h.Token)) != 1 {
-		return nil, "", errors.New("the hub refuses that token")
+func (h *hub) dialInside(network, target string) (net.Conn, error) {
+	address, err := netip.ParseAddrPort(target)
+	if err != nil || !h.Network.Contains(address.Addr()) || address.Addr() == h.Gateway || network != "tcp" && network != "udp" {
+		return nil, errors.New("the hub leads only to TCP and UDP ports of its nodes")
 	}
-	address, err := netip.ParseAddrPort(request[2])
-	if network = request[1]; err != nil || !h.Network.Contains(address.Addr()) || network != "tcp" && network != "udp" {
-		return nil, "", errors.New("the hub leads only to TCP and UDP ports of its nodes")
-	}
-	conn, err = net.DialTimeout(network, address.String(), dialTimeout)
-	return conn, network, err
+	return net.DialTimeout(network, address.String(), dialTimeout)
 }
 
 func relayDatagrams(a, b net.Conn) {
@@ -185,7 +203,8 @@ func (h *hub) egress(conn net.Conn) {
 	}
 	bytes := original.Multiaddr
 	target := netip.AddrPortFrom(netip.AddrFrom4([4]byte(bytes[4:8])), uint16(bytes[2])<<8|uint16(bytes[3]))
-	if target.String() != conn.LocalAddr().String() { // else it came straight to this port
+	// The host's loopback is not outside: there the connection would pass for one of root's.
+	if target.Addr().IsGlobalUnicast() && target.String() != conn.LocalAddr().String() { // else it came straight to this port
 		h.pipeOutside(conn, target.String())
 	}
 }
@@ -193,6 +212,8 @@ func (h *hub) egress(conn net.Conn) {
 func (h *hub) pipeOutside(conn net.Conn, address string) {
 	if target, err := dialOutside(h.outside, "tcp", address); err == nil {
 		netpipe.Join(conn, target)
+	} else {
+		_ = conn.(*net.TCPConn).SetLinger(0) // a reset is the nearest thing to a refusal
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -16,6 +15,9 @@ import (
 // Run never returns but with an error. In namespaces, storage is the host's folder that becomes Root.
 // In a container it is empty, since the engine has done the mounting.
 func Run(storage string) error {
+	if door := os.Getenv(DoorVariable); door != "" {
+		return serveDoor(door)
+	}
 	if os.Getpid() != 1 {
 		return errors.New("this command is started by joust, in namespaces of its own")
 	}
@@ -25,11 +27,10 @@ func Run(storage string) error {
 		if _, err := os.Stdin.Read(make([]byte, 1)); err != nil {
 			return fmt.Errorf("the start was abandoned: %w", err)
 		}
-		resolver := nameserver() // before /run, where its file may be, is covered
+		outside = newOtherNetwork() // before /run, where its resolv.conf may be, is covered
 		if err := mountOwn(storage); err != nil {
 			return err
 		}
-		outside = otherNetwork{resolver: resolver}
 	} else if err := os.Symlink(os.DevNull, "/dev/kmsg"); err != nil { // the kubelet insists on a kernel log
 		return err
 	}
@@ -37,6 +38,7 @@ func Run(storage string) error {
 	if err := unix.Mount("", "/sys/fs/cgroup", "", unix.MS_REMOUNT|unix.MS_BIND, ""); err != nil {
 		return fmt.Errorf("making cgroups writable: %w", err)
 	}
+	leaveTopCgroup()
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_SHARED, ""); err != nil {
 		return fmt.Errorf("sharing mounts with pods: %w", err)
 	}
@@ -56,29 +58,31 @@ func Run(storage string) error {
 			return fmt.Errorf("%.80s: %w: %s", script, err, out)
 		}
 	}
-	if spec.Hub != nil {
-		if err := serveHub(spec.Hub, outside); err != nil {
-			return err
-		}
-	}
 	api, err := newAPI()
+	if err == nil && spec.Hub != nil {
+		err = serveHub(spec.Hub, outside, api)
+	}
 	if err != nil {
 		return err
-	}
-	if spec.Node != nil {
-		go provideVolumes(api, spec.Hostname)
 	}
 	return supervise(spec, api.ready)
 }
 
 // mountOwn gives a box in namespaces what an engine gives a container. Nothing reaches the host's mounts.
 func mountOwn(storage string) error {
+	// Storage is DIR/boxes/NAME/storage.
+	shared, sharedInside := filepath.Join(storage, "../../..", SharedStorage), filepath.Join(storage, filepath.Base(VolumesDir))
+	if err := errors.Join(os.MkdirAll(shared, 0o700), os.MkdirAll(sharedInside, 0o700)); err != nil {
+		return err
+	}
+	resolver := resolverPath()
 	for _, m := range []struct {
 		source, target, kind string
 		flags                uintptr
 	}{
 		{"", "/", "", unix.MS_REC | unix.MS_PRIVATE},
-		{storage, Root, "", unix.MS_BIND},
+		{shared, sharedInside, "", unix.MS_BIND},
+		{storage, Root, "", unix.MS_BIND | unix.MS_REC},
 		{"proc", "/proc", "proc", 0},
 		{"sysfs", "/sys", "sysfs", 0},
 		{"cgroup2", "/sys/fs/cgroup", "cgroup2", 0},
@@ -89,27 +93,29 @@ func mountOwn(storage string) error {
 			return fmt.Errorf("mounting %s: %w", m.target, err)
 		}
 	}
-	return nil
+	return coverResolver(resolver)
 }
 
-// reservation is the kubelet's flag that leaves pods exactly the node's size.
-func reservation(n *Node) string {
-	cpus, _ := os.ReadFile("/proc/cpuinfo")
-	milliCPU := 1000 * int64(strings.Count("\n"+string(cpus), "\nprocessor"))
-	var kibibytes int64
-	if info, err := os.ReadFile("/proc/meminfo"); err == nil {
-		kibibytes, _ = strconv.ParseInt(strings.Fields(string(info))[1], 10, 64)
+// coverResolver has a node's own programs ask the hub for names, since the host's resolver is out of their reach.
+func coverResolver(path string) error {
+	own := filepath.Join(ConfigDir, ResolverFile)
+	if _, err := os.Stat(own); err != nil || path == "" {
+		return nil
 	}
-	return fmt.Sprintf("--system-reserved=cpu=%dm,memory=%d", max(milliCPU-n.MilliCPU, 0), max(kibibytes<<10-n.Memory, 0))
-}
-
-// nameserver is the first resolver of the network that the box was started from.
-func nameserver() string {
-	config, _ := os.ReadFile("/etc/resolv.conf")
-	for line := range strings.Lines(string(config)) {
-		if fields := strings.Fields(line); len(fields) > 1 && fields[0] == "nameserver" {
-			return fields[1]
+	if strings.HasPrefix(path, "/run/") { // which is this box's own by now, and empty
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, nil, 0o644)); err != nil {
+			return err
 		}
 	}
-	return "127.0.0.1"
+	return unix.Mount(own, path, "", unix.MS_BIND, "")
+}
+
+// leaveTopCgroup moves the box one cgroup down, since one that has processes cannot hand controllers to those of pods.
+func leaveTopCgroup() {
+	if own, _ := os.ReadFile("/proc/self/cgroup"); strings.HasSuffix(string(own), "0::/\n") {
+		// Only the top of the whole machine has no type, and may have both.
+		if _, err := os.Stat("/sys/fs/cgroup/cgroup.type"); err == nil && os.Mkdir("/sys/fs/cgroup/box", 0o755) == nil {
+			_ = os.WriteFile("/sys/fs/cgroup/box/cgroup.procs", []byte("1"), 0)
+		}
+	}
 }

@@ -14,7 +14,21 @@ const (
 	ConfigDir = Root + "/joust"
 	LogDir    = Root + "/log"
 	SpecFile  = "box.json"
+	// VolumesDir holds the persistent volumes. It is the same folder in every box of a cluster.
+	VolumesDir = Root + "/volumes"
 )
+
+// SharedStorage is the name of the storage behind VolumesDir. In namespaces it is a folder beside that of all boxes.
+const SharedStorage = "volumes"
+
+// The image that holds each pod's namespaces. The hub's registry has it, so that nothing is pulled from outside.
+const SandboxRepository, SandboxTag = "joust/pause", "1"
+
+// TroubleFile, in ConfigDir, is empty or names a program that keeps ending at its start.
+const TroubleFile = "trouble"
+
+// ResolverFile is the name, in ConfigDir, of a node's resolv.conf.
+const ResolverFile = "resolv.conf"
 
 // The hub's ports.
 const (
@@ -43,6 +57,10 @@ type Program struct {
 	Env  []string `json:"env,omitempty"`
 	// AfterAPI holds it until the API server is ready, which saves it a long back-off.
 	AfterAPI bool `json:"afterAPI,omitempty"`
+	// AfterFile holds it until that file exists.
+	AfterFile string `json:"afterFile,omitempty"`
+	// Excuse is among its last words when it ends only because another program is not ready.
+	Excuse string `json:"excuse,omitempty"`
 }
 
 // Hub is what only a hub has.
@@ -54,11 +72,25 @@ type Hub struct {
 	Token string `json:"token"`
 	// Published maps the hub's ports to ports on the host's loopback. In a container the engine does that.
 	Published map[int]int `json:"published,omitempty"`
+	// Gateway, if set, is where the host's connections come from. The registry refuses them, since it has a Door.
+	Gateway netip.Addr `json:"gateway,omitzero"`
+}
+
+// DoorVariable holds a Door, in the environment of a container that is one.
+const DoorVariable = "JOUST_DOOR"
+
+// Door passes one user's connections to a hub's registry. It is a container in the host's
+// network, since only there can it be told whose a connection is.
+type Door struct {
+	Port  int        `json:"port"`
+	User  int        `json:"user"`
+	Hub   netip.Addr `json:"hub"`
+	Token string     `json:"token"`
 }
 
 // Node is what only a node has.
 type Node struct {
-	// MilliCPU and Memory are what pods may ask for. The kubelet reserves the rest of the machine.
+	// MilliCPU and Memory are what pods may ask for, or 0 for all there is. The kubelet reserves the rest of the machine.
 	MilliCPU int64 `json:"milliCPU"`
 	Memory   int64 `json:"memory"`
 }
@@ -66,5 +98,5 @@ type Node struct {
 // Kubeconfig is the name, in ConfigDir, of the box's own access to the API server.
 const Kubeconfig = "box.kubeconfig"
 
-// Provisioner is what a StorageClass names to get a folder on the pod's node.
-const Provisioner = "joust.dev/node-folder"
+// Provisioner is what a StorageClass names to get a folder in VolumesDir.
+const Provisioner = "joust.dev/shared-folder"

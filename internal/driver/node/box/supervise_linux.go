@@ -1,7 +1,10 @@
 package box
 
 import (
+	"bytes"
 	"errors"
+	"fmt"
+	"io"
 	"log"
 	"os"
 	"os/exec"
@@ -12,10 +15,19 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/joust-dev/joust/internal/privatefile"
 )
 
 // maxLogSize is the size past which a program's log is emptied.
 const maxLogSize = 16 << 20
+
+// A program is in trouble when it ends within startTime, troubleFailures times in a row. One that gives up waiting for another takes longer.
+const (
+	startTime             = 5 * time.Second
+	troubleFailures       = 5
+	firstDelay, lastDelay = 100 * time.Millisecond, 2 * time.Second
+)
 
 // reaper waits for every child, as the first process must: containerd's shims are left to it.
 type reaper struct {
@@ -30,13 +42,13 @@ func supervise(spec Spec, apiReady func()) error {
 	signal.Notify(signals, syscall.SIGCHLD, syscall.SIGTERM)
 	for _, program := range spec.Programs {
 		if program.Args[0] == "kubelet" {
-			program.Args = append(program.Args, reservation(spec.Node))
+			program.Args = append(program.Args, ThisMachine(Root).reservation(*spec.Node))
 		}
 		path, err := exec.LookPath(program.Args[0])
 		if err != nil {
 			return err
 		}
-		output, err := os.OpenFile(filepath.Join(LogDir, program.Args[0]+".log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND|os.O_TRUNC, 0o600)
+		output, err := os.OpenFile(filepath.Join(LogDir, program.Args[0]+".log"), os.O_RDWR|os.O_CREATE|os.O_APPEND|os.O_TRUNC, 0o600)
 		if err != nil {
 			return err
 		}
@@ -45,11 +57,10 @@ func supervise(spec Spec, apiReady func()) error {
 			if program.AfterAPI {
 				apiReady()
 			}
-			for delay := 100 * time.Millisecond; ; delay = min(2*delay, 2*time.Second) {
-				status, err := r.run(path, program, output)
-				log.Printf("%s ended with code %d: %v", program.Args[0], status.ExitStatus(), err)
-				time.Sleep(delay)
+			for program.AfterFile != "" && unix.Access(program.AfterFile, unix.F_OK) != nil {
+				time.Sleep(20 * time.Millisecond)
 			}
+			r.keepRunning(path, program, output)
 		}()
 	}
 	for received := range signals {
@@ -59,6 +70,35 @@ func supervise(spec Spec, apiReady func()) error {
 		r.reap()
 	}
 	return errors.New("told to end")
+}
+
+func (r *reaper) keepRunning(path string, program Program, output *os.File) {
+	name, failures := program.Args[0], 0
+	for delay := firstDelay; ; delay = min(2*delay, lastDelay) {
+		settling := time.AfterFunc(startTime, func() {
+			if trouble, _ := os.ReadFile(TroubleFile); string(trouble) == name {
+				_ = os.Truncate(TroubleFile, 0)
+			}
+		})
+		status, err := r.run(path, program, output)
+		if err != nil {
+			fmt.Fprintln(output, err)
+		}
+		log.Printf("%s ended with code %d", name, status.ExitStatus())
+		if settled := !settling.Stop(); settled || program.Excuse != "" && bytes.Contains(lastWords(output), []byte(program.Excuse)) {
+			delay, failures = firstDelay, 0
+		} else if failures++; failures >= troubleFailures {
+			_ = privatefile.Write(TroubleFile, []byte(name))
+		}
+		time.Sleep(delay)
+	}
+}
+
+func lastWords(output *os.File) []byte {
+	words := make([]byte, 1024)
+	size, _ := output.Seek(0, io.SeekEnd)
+	n, _ := output.ReadAt(words, max(size-int64(len(words)), 0))
+	return words[:n]
 }
 
 func keepSmall(output *os.File) {

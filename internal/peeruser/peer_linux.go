@@ -1,4 +1,4 @@
-package auth
+package peeruser
 
 import (
 	"bufio"
@@ -11,29 +11,29 @@ import (
 	"strings"
 )
 
-// isOwnUser reports whether the client's end of a loopback connection belongs to
-// this process's user, or to root, who could read the token anyway.
-func isOwnUser(client, server netip.AddrPort) bool {
+// tcpTable lists the sockets in the network of the thread that reads it.
+const tcpTable = "/proc/thread-self/net/tcp"
+
+// Is reports whether the client's end of a loopback connection belongs to a user, or to root, who can act as any.
+func Is(user int, client, server netip.AddrPort) bool {
 	// The kernel's list can skip a row when other sockets close while it is read.
 	for range 3 {
 		if uid, found := socketOwner(client, server); found {
-			return isTrusted(uid)
+			return uid == user || uid == 0
 		}
 	}
 	return false
 }
 
-func isTrusted(uid int) bool { return uid == os.Geteuid() || uid == 0 }
-
-// listensForAnotherUser reports whether the listener at a loopback address is known to be another user's.
-func listensForAnotherUser(server netip.AddrPort) bool {
+// AnotherListens reports whether the listener at a loopback address is known to be another user's.
+func AnotherListens(server netip.AddrPort) bool {
 	anyAddrs := []netip.Addr{netip.IPv6Unspecified()}
 	if server.Addr().Is4() {
 		anyAddrs = []netip.Addr{netip.IPv4Unspecified(), netip.IPv6Unspecified()}
 	}
 	for _, addr := range append([]netip.Addr{server.Addr()}, anyAddrs...) {
 		for _, nobody := range anyAddrs {
-			file, ipv6 := "/proc/net/tcp", nobody.Is6()
+			file, ipv6 := tcpTable, nobody.Is6()
 			if ipv6 {
 				file += "6"
 			} else if addr.Is6() {
@@ -41,7 +41,7 @@ func listensForAnotherUser(server netip.AddrPort) bool {
 			}
 			local, remote := netip.AddrPortFrom(addr, server.Port()), netip.AddrPortFrom(nobody, 0)
 			if uid, found := ownerInFile(file, procAddr(local, ipv6), procAddr(remote, ipv6)); found {
-				return !isTrusted(uid)
+				return uid != os.Geteuid() && uid != 0
 			}
 		}
 	}
@@ -50,12 +50,12 @@ func listensForAnotherUser(server netip.AddrPort) bool {
 
 func socketOwner(local, remote netip.AddrPort) (uid int, found bool) {
 	if local.Addr().Unmap().Is4() {
-		if uid, found = ownerInFile("/proc/net/tcp", procAddr(local, false), procAddr(remote, false)); found {
+		if uid, found = ownerInFile(tcpTable, procAddr(local, false), procAddr(remote, false)); found {
 			return uid, true
 		}
 	}
 	// An IPv6 socket can speak IPv4 too.
-	return ownerInFile("/proc/net/tcp6", procAddr(local, true), procAddr(remote, true))
+	return ownerInFile(tcpTable+"6", procAddr(local, true), procAddr(remote, true))
 }
 
 func ownerInFile(path, local, remote string) (uid int, found bool) {

@@ -1,4 +1,4 @@
-package auth
+package peeruser
 
 import (
 	"net"
@@ -34,10 +34,10 @@ func TestOwnConnectionIsKnown(t *testing.T) {
 	}
 	defer func() { _ = conn.Close() }()
 	client, server := netip.MustParseAddrPort(conn.LocalAddr().String()), netip.MustParseAddrPort(ln.Addr().String())
-	if !isOwnUser(client, server) || listensForAnotherUser(server) {
+	if !Is(os.Geteuid(), client, server) || AnotherListens(server) {
 		t.Errorf("a connection between sockets of user %d was taken for another's", os.Geteuid())
 	}
-	if isOwnUser(netip.AddrPortFrom(client.Addr(), 1), server) {
+	if Is(os.Geteuid(), netip.AddrPortFrom(client.Addr(), 1), server) {
 		t.Error("a connection that does not exist was admitted")
 	}
 }

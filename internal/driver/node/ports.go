@@ -1,0 +1,73 @@
+package node
+
+import (
+	"errors"
+	"math/rand/v2"
+	"net"
+	"strconv"
+	"sync"
+
+	"github.com/joust-dev/joust/internal/driver/node/box"
+)
+
+// A hub's ports are its own for life, so they come from a range that neither package freeport,
+// node ports nor the kernel hand out while the cluster is stopped.
+const firstPort, portCount = 20000, 5000
+
+func loopback(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }
+
+// portClaims keeps other clusters off the ports that a hub has yet to bind. A claim
+// is the UDP port of the same number, which the kernel gives to one socket only.
+type portClaims struct {
+	mu   sync.Mutex
+	held []net.PacketConn
+}
+
+// choose maps each of the hub's ports to one of the host's: the former one if it is free.
+func (c *portClaims) choose(former map[int]int) (map[int]int, error) {
+	ports := map[int]int{}
+	for _, inner := range []int{box.APIPort, box.RegistryPort, box.RelayPort} {
+		port := former[inner]
+		if port != 0 {
+			c.claim(port) // this site may hold it already
+		}
+		for try := 0; port == 0 || taken(port); try++ {
+			if try == portCount {
+				return nil, errors.New("no loopback port is free for the cluster")
+			}
+			if port = firstPort + rand.IntN(portCount); !c.claim(port) {
+				port = 0
+			}
+		}
+		ports[inner] = port
+	}
+	return ports, nil
+}
+
+// taken dials, since a child forked meanwhile would keep a trial listener open.
+func taken(port int) bool {
+	conn, err := net.Dial("tcp4", loopback(port))
+	if err == nil {
+		conn.Close()
+	}
+	return err == nil
+}
+
+func (c *portClaims) claim(port int) bool {
+	claim, err := net.ListenPacket("udp4", loopback(port))
+	if err == nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.held = append(c.held, claim)
+	}
+	return err == nil
+}
+
+func (c *portClaims) release() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, claim := range c.held {
+		_ = claim.Close()
+	}
+	c.held = nil
+}
