@@ -72,6 +72,10 @@ func resourceList(gv schema.GroupVersion, kinds []*apis.Kind) metav1.APIResource
 			Name: k.Plural, SingularName: k.Singular(), ShortNames: k.ShortNames, Kind: k.Name, Namespaced: k.Namespaced,
 			Verbs: apischema.Verbs,
 		})
+		if k.ReadOnly {
+			list.APIResources[len(list.APIResources)-1].Verbs = []string{"get", "list", "watch"}
+			continue
+		}
 		if isScalable(k) {
 			list.APIResources = append(list.APIResources, metav1.APIResource{
 				Name: k.Plural + "/" + scaleSubresource, Group: "autoscaling", Version: "v1", Kind: "Scale",

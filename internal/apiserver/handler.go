@@ -201,6 +201,8 @@ func (e *endpoint) handler(info *request.RequestInfo) (http.HandlerFunc, error) 
 		return handlers.GetResource(st, e.readScope), nil
 	case info.Verb == "list" || info.Verb == "watch":
 		return handlers.ListResource(st, st, e.readScope, info.Verb == "watch", minWatchTime), nil
+	case st.kind.ReadOnly:
+		return nil, apierrors.NewMethodNotSupported(st.resource(), info.Verb)
 	case info.Verb == "delete" && !st.status:
 		return handlers.DeleteResource(st, true, e.readScope, nil), nil
 	case info.Verb == "deletecollection":

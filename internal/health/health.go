@@ -52,6 +52,8 @@ func Judge(r store.Reader, spec *joustv1.ResourceSpec, serveCmd string) Verdict 
 		v = judgeWorkload(store.Get[joustv1.Workload](r, spec.Deploy.Name))
 	case spec.Deploy.Kind == "Playground", spec.Deploy.Kind == "Service":
 		v = judgeModel(r, spec.Deploy)
+	case spec.Deploy.Kind == "LocalCluster":
+		v = judgeCluster(r, spec.Deploy.Name)
 	default:
 		v.Status = tiltv1.RuntimeStatusNotApplicable
 	}

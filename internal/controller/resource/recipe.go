@@ -40,6 +40,19 @@ func readRecipe(r store.Reader, spec *joustv1.ResourceSpec) recipe {
 				add(apis.KindFor[llmazv1.OpenModel](), model.Name)
 			}
 		}
+		if cluster, ok := obj.(*joustv1.LocalCluster); ok {
+			for _, pool := range slices.Concat(cluster.Spec.Control, cluster.Spec.Compute) {
+				add(apis.KindFor[joustv1.NodePool](), pool)
+			}
+			for _, lb := range store.List[joustv1.ClusterLoadBalancer](r) {
+				if lb.Spec.Cluster == cluster.Name {
+					found.objects = append(found.objects, lb)
+					for _, role := range lb.Spec.Roles {
+						add(apis.KindFor[joustv1.LoadBalancerRole](), role)
+					}
+				}
+			}
+		}
 		if playground, ok := obj.(*llmazv1.Playground); ok {
 			add(apis.KindFor[llmazv1.BackendRuntime](), playground.Spec.BackendRuntimeConfig.BackendName)
 		}

@@ -90,6 +90,8 @@ func deployVerb(kind string) string {
 		return "load"
 	case "Cmd":
 		return "run"
+	case "LocalCluster":
+		return "provision"
 	default:
 		return "deploy"
 	}
