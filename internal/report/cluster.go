@@ -101,9 +101,7 @@ func (p *paragraphs) task(task *view.Task) {
 	}
 	var rows [][]string
 	for _, stage := range task.Stages {
-		state := map[view.Health]string{
-			view.HealthOK: "done", view.HealthUpdating: "under way: " + task.Step, view.HealthError: "failed: " + task.Step, view.HealthIdle: "to come",
-		}[stage.Health]
+		state := map[view.Health]string{view.HealthOK: "done", view.HealthUpdating: "under way: " + task.Step, view.HealthIdle: "to come"}[stage.Health]
 		rows = append(rows, []string{stage.Name, strings.TrimSuffix(state, ": ")})
 	}
 	p.section(title, rows)

@@ -172,6 +172,7 @@ func (e explanation) addClusterWork(r *view.Resource) {
 	for _, refusal := range r.UntoldRefusals() {
 		e.fact("Refused", refusal, t.bad)
 	}
+	e.fact("Waiting", c.Waiting, t.busy)
 	if task := c.Task; task != nil {
 		title := task.Description
 		if task.Attempt > 1 {
@@ -183,7 +184,7 @@ func (e explanation) addClusterWork(r *view.Resource) {
 		e.fact("Task", title, t.strong)
 		for _, stage := range task.Stages {
 			symbol, remark := t.symbol(stage.Health), span{strings.Join(stage.Steps, ", "), t.faint}
-			if stage.Health == view.HealthUpdating || stage.Health == view.HealthError {
+			if stage.Health == view.HealthUpdating {
 				remark = span{task.Step, t.text}
 			}
 			e.doc.add(e.label(""), span{fmt.Sprintf("%s %-7s", symbol.text, stage.Name), symbol.style}, remark)

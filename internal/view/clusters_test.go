@@ -42,14 +42,13 @@ func TestClusterRowFollowsItsTask(t *testing.T) {
 	same(t, "stages", stagesOf(dev.Task), []string{"infra ok", "setup ok", "join updating", "kube idle"})
 	same(t, "attempt and tasks to come", []int{int(dev.Task.Attempt), len(dev.Plan)}, []int{2, 1})
 
-	changeDev(t, s, func(c *joustv1.LocalClusterStatus) { c.Workflow.Status = joustv1.WorkError })
-	dev = b.State().Resource("dev").LocalCluster
-	same(t, "stalled", append(stagesOf(dev.Task), dev.Summary), []string{"infra ok", "setup ok", "join error", "kube idle", "2/4 nodes"})
-
-	changeDev(t, s, func(c *joustv1.LocalClusterStatus) { c.Workflow = joustv1.ClusterWorkflow{} })
+	changeDev(t, s, func(c *joustv1.LocalClusterStatus) {
+		c.Workflow, c.Message = joustv1.ClusterWorkflow{}, "trying again in 2s"
+	})
 	if dev = b.State().Resource("dev").LocalCluster; dev.Task != nil || len(dev.Plan) != 2 {
 		t.Errorf("between tasks it runs %v and plans %v", dev.Task, dev.Plan)
 	}
+	same(t, "summary between tasks", dev.Summary, "2/4 nodes; trying again in 2s")
 }
 
 func TestTroubleComesFirstAmongManyNodes(t *testing.T) {
@@ -104,6 +103,19 @@ func TestResourcesNameTheirClusterOnlyAmongSeveral(t *testing.T) {
 	same(t, "clusters shown for three connections", len(state.Clusters), 2)
 	s.Delete(store.Get[tiltv1.Cluster](s, "big"))
 	same(t, "with one", b.State().Resource("web").Cluster, "")
+}
+
+func TestResourceWaitsOnItsCluster(t *testing.T) {
+	s := viewtest.Clusters(t)
+	waiting := &joustv1.Waiting{Reason: tiltv1.WaitingForCluster, Message: "no answer"}
+	if err := store.Update(s, "web", func(r *joustv1.Resource) { r.Status.Waiting = waiting }); err != nil {
+		t.Fatal(err)
+	}
+	b := view.NewBuilder(s, view.Project{})
+	same(t, "dependencies", b.State().Resource("web").DependsOn, []string{"dev"})
+	same(t, "for a cluster that is ready", b.State().Resource("web").Status.Waiting, waiting)
+	changeDev(t, s, func(c *joustv1.LocalClusterStatus) { c.Ready = false })
+	same(t, "for one that is not", b.State().Resource("web").Status.Waiting.On, []string{"dev"})
 }
 
 func TestClusterThatIsNotMadeYetIsNotCalledUnreachable(t *testing.T) {

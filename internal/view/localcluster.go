@@ -14,6 +14,8 @@ type LocalCluster struct {
 	Phase string `json:"phase"`
 	// Summary is the stage under way, or else how many nodes are ready.
 	Summary string `json:"summary"`
+	// Waiting says why no task is under way though there is work to do.
+	Waiting string `json:"waiting,omitempty"`
 	// Ready of the Target number of nodes are.
 	Ready  int32 `json:"ready"`
 	Target int32 `json:"target"`
@@ -154,7 +156,7 @@ func (t *Task) StageNames() (names []string) {
 // Stage is a part of a Task.
 type Stage struct {
 	Name string `json:"name"`
-	// Health is ok when it is done, updating while under way, error where the task stopped, and idle before its turn.
+	// Health is ok when it is done, updating while under way, and idle before its turn.
 	Health Health   `json:"health"`
 	Steps  []string `json:"steps"`
 }

@@ -6,6 +6,7 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/joust-dev/joust/pkg/apis"
 	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
@@ -21,7 +22,9 @@ func (r *Resource) addLocalCluster(source *joustv1.LocalCluster, others []apis.O
 	for _, pool := range c.Pools {
 		c.Ready, c.Target = c.Ready+pool.Ready, c.Target+pool.Target
 	}
-	c.addTasks(status)
+	if c.addTasks(status); c.Task == nil && status.Phase != joustv1.ClusterError && status.Phase != joustv1.ClusterDone {
+		c.Waiting = status.Message
+	}
 	for _, other := range others {
 		switch other := other.(type) {
 		case *joustv1.ClusterLoadBalancer:
@@ -49,9 +52,11 @@ func (r *Resource) addLocalCluster(source *joustv1.LocalCluster, others []apis.O
 
 func (c *LocalCluster) summary() string {
 	if task := c.Task; task != nil {
-		if at := slices.IndexFunc(task.Stages, func(s Stage) bool { return s.Health == HealthUpdating }); at >= 0 {
-			return fmt.Sprintf("%s: %s (%d/%d)", task.Type, task.Stages[at].Name, at+1, len(task.Stages))
-		}
+		at := slices.IndexFunc(task.Stages, func(s Stage) bool { return s.Health == HealthUpdating })
+		return fmt.Sprintf("%s: %s (%d/%d)", task.Type, task.Stages[at].Name, at+1, len(task.Stages))
+	}
+	if first, _, _ := strings.Cut(c.Waiting, "\n"); first != "" {
+		return c.NodeCount() + "; " + first
 	}
 	return c.NodeCount()
 }
@@ -187,9 +192,7 @@ func (c *LocalCluster) addTasks(status *joustv1.LocalClusterStatus) {
 		for done := range at {
 			task.Stages[done].Health = HealthOK
 		}
-		if task.Stages[at].Health = HealthUpdating; workflow.Status == joustv1.WorkError {
-			task.Stages[at].Health = HealthError
-		}
+		task.Stages[at].Health = HealthUpdating
 		task.Step, c.Task = workflow.Step, &task
 	}
 	for _, past := range workflow.Previous {

@@ -129,6 +129,7 @@ export interface LoadBalancer {
 export interface LocalCluster {
   phase: string;
   summary: string;
+  waiting?: string;
   ready: number;
   target: number;
   facts: Fact[];

@@ -10,11 +10,12 @@ import { backendVerdict, resourcesByNode, stageNames } from "./describe";
 /** How many of a card's nodes are listed until all are asked for. */
 const firstNodes = 4;
 
-export function ClusterPanel({ cluster: { task, pools, loadBalancers } }: { cluster: LocalCluster }) {
-  if (!task && pools.length + loadBalancers.length === 0) return null;
+export function ClusterPanel({ cluster: { task, waiting, pools, loadBalancers } }: { cluster: LocalCluster }) {
+  if (!task && !waiting && pools.length + loadBalancers.length === 0) return null;
   const running = resourcesByNode(resources.value);
   return (
     <section class="cluster-panel" aria-label="Cluster" tabIndex={0}>
+      {waiting && <p class="note warn">{waiting}</p>}
       {task && <RunningTask task={task} />}
       <div class="cards">
         {pools.map((pool) => (
@@ -42,7 +43,7 @@ function RunningTask({ task: { description, stages, step, attempt = 1, startedAt
       </header>
       <ol class="stages">
         {stages.map(({ name, health, steps }) => {
-          const current = health === "updating" || health === "error";
+          const current = health === "updating";
           return (
             <li key={name} class={health} aria-current={current && "step"} title={steps.join("\n")}>
               <HealthIcon health={health} />

@@ -5,7 +5,6 @@ import type { Health, LocalCluster, Resource, Role } from "../wire.gen";
 export const stageNames: Partial<Record<Health, string>> = {
   ok: "done",
   updating: "under way",
-  error: "failed",
   idle: "to come",
 };
 
@@ -25,7 +24,7 @@ export const backendVerdict = ({ health, healthy, backends }: Role): Verdict => 
 
 /** The stage under way, if there is one. */
 export const taskVerdict = ({ task, summary }: LocalCluster): Verdict | undefined =>
-  task?.stages.some(({ health }) => health === "updating") ? { health: "updating", text: summary } : undefined;
+  task && { health: "updating", text: summary };
 
 /** The refusals that the resource's failure does not quote. */
 export const untoldRefusals = ({ localCluster, status }: Resource) =>
