@@ -4,6 +4,7 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -30,6 +31,7 @@ type Controller struct {
 	docker   *docker.Client
 	loop     *controller.Loop
 	tasks    controller.Tasks
+	links    sync.Map // the set of *link
 }
 
 // New returns the controller that configures the clients in clusters.
@@ -37,6 +39,7 @@ func New(env *controller.Env, clusters *kube.Clusters, engine *docker.Client) *C
 	c := &Controller{env: env, clusters: clusters, docker: engine}
 	c.loop = controller.NewLoop(env, 1, c.reconcile)
 	clusters.OnFirstUse = c.loop.Wake
+	env.Runner.BeforeStart(c.refreshLinks)
 	return c
 }
 

@@ -2,11 +2,11 @@ package cluster
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sync"
 
 	"github.com/joust-dev/joust/internal/driver/kube"
 	"github.com/joust-dev/joust/internal/usererr"
@@ -20,12 +20,18 @@ type link struct {
 	client *kube.Client
 	// file is the kubeconfig of a LocalCluster, which stands in for the user's.
 	file string
+	info kube.Info // from the last good probe
+
+	mu sync.Mutex
 	// context and namespace are fixed by the first good read of the kubeconfig,
 	// so that `kubectl config use-context` never moves a running daemon.
 	context, namespace string
 	// onlySafe is set when the Tiltfile's check of the context passed without an allow list.
 	onlySafe bool
 	written  []byte
+	// config is the last good reading, and stamp that of its files.
+	config *kube.Config
+	stamp  string
 }
 
 // keepKubernetes probes at first, after each suspect failure, and for as long as the cluster is down.
@@ -34,6 +40,8 @@ func (c *Controller) keepKubernetes(ctx context.Context, cluster *tiltv1.Cluster
 	if connection := cluster.Spec.Connection; connection != nil && connection.Kubernetes != nil {
 		l.context, l.namespace = connection.Kubernetes.Context, connection.Kubernetes.Namespace
 	}
+	c.links.Store(l, nil)
+	defer c.links.Delete(l)
 	for first, wasDown := true, false; ; first = false {
 		status, err := l.probe(ctx)
 		if first && err == nil {
@@ -42,6 +50,9 @@ func (c *Controller) keepKubernetes(ctx context.Context, cluster *tiltv1.Cluster
 		c.report(ctx, cluster, status, err)
 		if wasDown && err == nil {
 			l.client.Wake()
+		}
+		if !first && err == nil {
+			l.client.CheckTunnels()
 		}
 		wasDown = err != nil
 		if !sleep(ctx, retryPeriod) {
@@ -59,16 +70,16 @@ func (c *Controller) keepKubernetes(ctx context.Context, cluster *tiltv1.Cluster
 
 // probe reads the kubeconfig anew, since credentials and addresses rotate, and asks the cluster about itself.
 func (l *link) probe(ctx context.Context) (tiltv1.ClusterStatus, error) {
-	config, err := l.configure()
-	if err != nil {
+	config, path, err := l.reload()
+	if config == nil {
 		return tiltv1.ClusterStatus{}, err
 	}
 	connection := &tiltv1.KubernetesClusterConnectionStatus{
-		Context: config.Context, Namespace: config.Namespace, Cluster: config.Cluster, Product: string(config.Product),
+		Context: config.Context, Namespace: config.Namespace, Cluster: config.Cluster, Product: string(config.Product), ConfigPath: path,
 	}
 	status := tiltv1.ClusterStatus{Connection: &tiltv1.ClusterConnectionStatus{Kubernetes: connection}}
-	if connection.ConfigPath, err = l.publish(config); err != nil {
-		return status, fmt.Errorf("cannot write a kubeconfig for commands: %w", err)
+	if err != nil {
+		return status, err
 	}
 	brief, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
@@ -77,7 +88,7 @@ func (l *link) probe(ctx context.Context) (tiltv1.ClusterStatus, error) {
 		next := "Start the cluster, or choose another with --context; joust keeps trying."
 		if l.file != "" {
 			next = "See `joust cluster status`; joust keeps trying."
-		} else if apierrors.IsUnauthorized(err) {
+		} else if kube.NeedsLogin(err) {
 			next = "Log in to the cluster again; joust reads the kubeconfig until that works."
 		}
 		return status, &usererr.Error{What: fmt.Sprintf("the Kubernetes context %q does not work", config.Context), Cause: err, Next: next}
@@ -87,6 +98,10 @@ func (l *link) probe(ctx context.Context) (tiltv1.ClusterStatus, error) {
 			return status, &usererr.Error{What: "cannot make the namespace " + config.Namespace + " for --isolate", Cause: err}
 		}
 	}
+	if info.Partial && info.Version == l.info.Version {
+		info.Arch, info.Registry = cmp.Or(info.Arch, l.info.Arch), cmp.Or(info.Registry, l.info.Registry)
+	}
+	l.info = info
 	status.Arch, status.Version = info.Arch, info.Version
 	if r := info.Registry; r != nil {
 		status.Registry = &tiltv1.RegistryHosting{
@@ -101,6 +116,36 @@ func (l *link) load() (*kube.Config, error) {
 		return kube.LoadConfigFile(l.file, l.namespace)
 	}
 	return kube.LoadConfig(l.context, l.namespace)
+}
+
+// refreshLinks comes before each command. Open watches outlive their credentials, so nothing
+// else may have noticed a new login, and the command would get a copy of the old one.
+func (c *Controller) refreshLinks() {
+	for key := range c.links.Range {
+		l := key.(*link)
+		l.mu.Lock()
+		stale := l.config != nil && l.config.Stamp(l.file) != l.stamp
+		l.mu.Unlock()
+		if stale {
+			_, _, _ = l.reload() // the next probe reports what is wrong
+		}
+	}
+}
+
+// reload gives the client and commands the kubeconfig as it is now. The config is nil if there is no usable one.
+func (l *link) reload() (_ *kube.Config, path string, _ error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	stamp := l.config.Stamp(l.file)
+	config, err := l.configure()
+	if err != nil {
+		return nil, "", err
+	}
+	l.config, l.stamp = config, stamp
+	if path, err = l.publish(config); err != nil {
+		err = fmt.Errorf("cannot write a kubeconfig for commands: %w", err)
+	}
+	return config, path, err
 }
 
 func (l *link) configure() (*kube.Config, error) {

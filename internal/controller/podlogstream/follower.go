@@ -60,7 +60,7 @@ func (f *follower) run(ctx context.Context) {
 		}
 		if err != nil && !errors.Is(err, kube.ErrLogSilent) && ctx.Err() == nil {
 			f.report(tiltv1.ContainerLogStreamStatus{Error: err.Error()})
-			if failures++; failures == patience && run == kube.RunningRun && !kube.IsUnreachable(err) {
+			if failures++; failures == patience && run == kube.RunningRun && !kube.IsUnreachable(err) && !kube.NeedsLogin(err) {
 				f.log.Warnf("Cannot read the log of the pod %s: %v. Retrying; no line will be lost.", f.object.Spec.Pod, err)
 			}
 		}
@@ -75,7 +75,7 @@ func (f *follower) run(ctx context.Context) {
 
 // gone reports whether a failure to read a run that has ended is final.
 func gone(err error, run kube.LogRun, failures int) bool {
-	outage := kube.IsUnreachable(err) || apierrors.IsInternalError(err) || apierrors.IsServiceUnavailable(err) || apierrors.IsUnauthorized(err)
+	outage := kube.IsOutage(err) || apierrors.IsInternalError(err) // the latter is a kubelet that is down
 	return !outage && (run == kube.PreviousRun || failures >= patience)
 }
 

@@ -4,11 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"strconv"
-	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -20,9 +17,6 @@ import (
 	"github.com/joust-dev/joust/internal/usererr"
 	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
 )
-
-// holdTime is how long a connection waits for a pod.
-const holdTime = time.Minute
 
 // port is one local port.
 type port struct {
@@ -135,52 +129,8 @@ func (p *port) accept(l net.Listener) {
 }
 
 func explain(err error, port int32) string {
-	if strings.Contains(strings.ToLower(err.Error()), "connection refused") {
+	if kube.IsRefused(err) {
 		return fmt.Sprintf("nothing in the pod listens on its port %d at localhost.", port)
 	}
 	return err.Error()
-}
-
-// carry returns an error only if the pod sent nothing.
-func (p *port) carry(local *net.TCPConn) error {
-	defer func() { _ = local.Close() }()
-	pod, err := p.dial()
-	if err != nil {
-		return err
-	}
-	defer func() { _ = pod.Close() }()
-	defer context.AfterFunc(p.ctx, func() { _, _ = local.Close(), pod.Close() })()
-	go func() {
-		if _, err := pipe(pod, local); err != nil {
-			_ = pod.Close()
-		} else {
-			_ = pod.CloseWrite()
-		}
-	}()
-	n, err := pipe(local, pod)
-	if _, ours := errors.AsType[*net.OpError](err); n > 0 || ours {
-		return nil
-	}
-	return err
-}
-
-func (p *port) dial() (*kube.Conn, error) {
-	for deadline := time.Now().Add(holdTime); ; {
-		r := p.remote.Load()
-		ctx, cancel := context.WithDeadline(r.stale, deadline)
-		conn, err := r.forwarder.Dial(ctx, r.port)
-		cancel()
-		if err == nil || p.remote.Load() == r {
-			return conn, err
-		}
-	}
-}
-
-var buffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
-
-func pipe(dst io.Writer, src io.Reader) (int64, error) {
-	buffer := buffers.Get().(*[32 << 10]byte)
-	defer buffers.Put(buffer)
-	// The wrappers hide TCPConn's own copying, which would allocate a buffer each time.
-	return io.CopyBuffer(struct{ io.Writer }{dst}, struct{ io.Reader }{src}, buffer[:])
 }

@@ -108,9 +108,7 @@ func (c *Client) applyPatiently(ctx context.Context, o *manifest.Object, options
 
 func passing(err error) bool {
 	text := err.Error()
-	return IsUnreachable(err) || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) ||
-		apierrors.IsTooManyRequests(err) || apierrors.IsServiceUnavailable(err) || apierrors.IsServerTimeout(err) ||
-		apierrors.IsUnauthorized(err) || // the kubeconfig is being read again
+	return IsOutage(err) || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) ||
 		apierrors.IsInternalError(err) && strings.Contains(text, "failed calling webhook") ||
 		apierrors.IsForbidden(err) && strings.Contains(text, `serviceaccount "default" not found`) // in a new namespace
 }

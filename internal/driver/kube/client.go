@@ -5,10 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"net/http"
 	"net/url"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -65,12 +64,15 @@ func (cs *Clusters) Close() {
 
 // Client reaches one cluster. Its watches and streams heal by themselves.
 type Client struct {
-	suspect chan struct{}
+	suspect       chan struct{}
+	doubts        atomic.Int64
+	wakes, checks broadcast
+	// clockLag is how far, at least, the cluster's clock is behind ours.
+	clockLag atomic.Int64
 
 	mu      sync.Mutex
 	session *session
-	failure error         // why session is nil
-	woken   chan struct{} // closed and replaced by Wake
+	failure error // why session is nil
 
 	trackers  shared[string, *tracker]
 	followers shared[Ref, *follower] // by a Ref with no name
@@ -79,7 +81,6 @@ type Client struct {
 func newClient(name string) *Client {
 	return &Client{
 		suspect: make(chan struct{}, 1),
-		woken:   make(chan struct{}),
 		failure: fmt.Errorf("there is no Kubernetes connection for the Cluster %q", name),
 	}
 }
@@ -90,30 +91,32 @@ func NewClient(config *Config) (*Client, error) {
 	return c, c.Configure(config)
 }
 
-// session is one set of credentials and connections. Ending it ends its streams.
+// session is one reading of the kubeconfig. Ending it ends its streams.
 type session struct {
 	ctx       context.Context
 	end       context.CancelFunc
 	config    *Config
 	identity  []byte // the flattened kubeconfig
-	rest      *rest.Config
 	base      *url.URL
-	http      *http.Client
-	upgrades  *http.Client // HTTP/1.1, which alone can switch protocols
+	login     *login
 	resources resourceCache
 }
 
-// Configure points the client at config, unless that is what it already uses.
+// Configure points the client at config, unless that is what it already uses. If config is
+// unusable, as while a certificate is written before its key, an earlier one stays in use.
 func (c *Client) Configure(config *Config) error {
+	old, _ := c.current()
 	identity, err := config.Flattened()
-	if current, _ := c.current(); err == nil && current != nil && bytes.Equal(current.identity, identity) {
+	if err == nil && old != nil && bytes.Equal(old.identity, identity) {
 		return nil
 	}
 	var s *session
 	if err == nil {
-		s, err = newSession(config, identity)
+		s, err = newSession(config, identity, old)
 	}
-	c.replace(s, err)
+	if err == nil || old == nil || old.config.Context != config.Context {
+		c.replace(s, err)
+	}
 	return err
 }
 
@@ -126,7 +129,10 @@ func (c *Client) replace(s *session, failure error) {
 	c.session, c.failure = s, failure
 	c.mu.Unlock()
 	if old != nil {
-		old.end()
+		old.login.close()
+		if s == nil || s.ctx != old.ctx {
+			old.end()
+		}
 	}
 	if s != nil {
 		c.Wake()
@@ -148,56 +154,27 @@ func (c *Client) Config() (*Config, error) {
 	return s.config, nil
 }
 
-func newSession(config *Config, identity []byte) (*session, error) {
-	rc, err := clientcmd.NewNonInteractiveClientConfig(*config.raw, config.Context, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+// newSession keeps the streams of old if only the credentials differ.
+func newSession(config *Config, identity []byte, old *session) (*session, error) {
+	// The rules let an OIDC provider save the tokens that it refreshes.
+	rc, err := clientcmd.NewNonInteractiveClientConfig(*config.raw, config.Context, &clientcmd.ConfigOverrides{}, loadingRules()).ClientConfig()
 	if err != nil {
 		return nil, fmt.Errorf("cannot use the Kubernetes context %q: %w", config.Context, err)
 	}
 	rc.UserAgent = "joust"
-	if rc.ExecProvider != nil {
-		rc.ExecProvider.StdinUnavailable = true // the terminal belongs to the UI
-	}
-	s := &session{config: config, identity: identity, rest: rc}
+	s := &session{config: config, identity: identity}
 	if s.base, _, err = rest.DefaultServerUrlFor(rc); err != nil {
 		return nil, err
 	}
-	s.ctx, s.end = context.WithCancel(context.Background())
-	if s.http, err = s.newHTTPClient(true); err == nil {
-		s.upgrades, err = s.newHTTPClient(false)
+	if s.login, err = newLogin(rc); err != nil {
+		return nil, fmt.Errorf("cannot use the Kubernetes context %q: %w", config.Context, err)
 	}
-	if err != nil {
-		s.end()
-		return nil, fmt.Errorf("cannot use the credentials of the context %q: %w", config.Context, err)
+	if old != nil && old.config.Context == config.Context && old.config.Server == config.Server {
+		s.ctx, s.end = old.ctx, old.end
+	} else {
+		s.ctx, s.end = context.WithCancel(context.Background())
 	}
 	return s, nil
-}
-
-// newHTTPClient builds its own transport because client-go's takes 45 s to notice a hung connection.
-func (s *session) newHTTPClient(http2 bool) (*http.Client, error) {
-	tlsConfig, err := rest.TLSConfigFor(s.rest)
-	if err != nil {
-		return nil, err
-	}
-	transport := &http.Transport{
-		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         (&net.Dialer{Timeout: 10 * time.Second, KeepAlive: 15 * time.Second}).DialContext,
-		TLSClientConfig:     tlsConfig,
-		TLSHandshakeTimeout: 15 * time.Second,
-		IdleConnTimeout:     90 * time.Second,
-		MaxIdleConnsPerHost: 16,
-		DisableCompression:  s.rest.DisableCompression,
-		ForceAttemptHTTP2:   http2,
-		HTTP2:               &http.HTTP2Config{SendPingTimeout: 5 * time.Second, PingTimeout: 8 * time.Second},
-	}
-	if s.rest.Proxy != nil {
-		transport.Proxy = s.rest.Proxy
-	}
-	context.AfterFunc(s.ctx, transport.CloseIdleConnections)
-	authenticated, err := rest.HTTPWrappersForConfig(s.rest, transport)
-	// The wrappers add credentials to every request, so none may follow a redirect.
-	return &http.Client{Transport: authenticated, CheckRedirect: func(*http.Request, []*http.Request) error {
-		return http.ErrUseLastResponse
-	}}, err
 }
 
 // bind returns a context that also ends with the session.
@@ -205,71 +182,6 @@ func (s *session) bind(ctx context.Context) (context.Context, context.CancelFunc
 	ctx, cancel := context.WithCancel(ctx)
 	stop := context.AfterFunc(s.ctx, cancel)
 	return ctx, func() { stop(); cancel() }
-}
-
-// Suspect receives when a call has failed in a way that puts the whole connection in doubt.
-func (c *Client) Suspect() <-chan struct{} { return c.suspect }
-
-// Wake makes everything that is waiting to retry do so now.
-func (c *Client) Wake() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	close(c.woken)
-	c.woken = make(chan struct{})
-}
-
-func (c *Client) nextWake() <-chan struct{} {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.woken
-}
-
-// Backoff spaces retries out, and cuts the wait short when the cluster comes back.
-type Backoff struct {
-	client       *Client
-	delay, limit time.Duration
-	woken        <-chan struct{}
-}
-
-// NewBackoff starts at 25 ms and doubles up to limit.
-func (c *Client) NewBackoff(limit time.Duration) *Backoff {
-	return &Backoff{client: c, limit: limit, woken: c.nextWake()}
-}
-
-// Reset makes the next wait the shortest.
-func (b *Backoff) Reset() { b.delay = 0 }
-
-// Wait returns when it is time to retry, or early receives. It is false once ctx has ended.
-func (b *Backoff) Wait(ctx context.Context, early <-chan struct{}) bool {
-	b.delay = min(max(2*b.delay, 25*time.Millisecond), b.limit)
-	timer := time.NewTimer(b.delay)
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
-	case <-timer.C:
-	case <-early:
-	case <-b.woken:
-		b.delay, b.woken = 0, b.client.nextWake()
-	}
-	return ctx.Err() == nil
-}
-
-// unreachableError is a failure to get any answer from the API server.
-type unreachableError struct {
-	server string
-	cause  error
-}
-
-func (e *unreachableError) Error() string {
-	return fmt.Sprintf("cannot reach the cluster at %s: %v", e.server, e.cause)
-}
-
-func (e *unreachableError) Unwrap() error { return e.cause }
-
-// IsUnreachable reports whether err means that the API server did not answer.
-func IsUnreachable(err error) bool {
-	_, ok := errors.AsType[*unreachableError](err)
-	return ok
 }
 
 // signal leaves a token in a channel of capacity one.

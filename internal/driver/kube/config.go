@@ -60,9 +60,7 @@ type Config struct {
 // A non-empty context or namespace overrides the current one.
 // Having no kubeconfig or no current context is not an error.
 func LoadConfig(context, namespace string) (*Config, error) {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.MigrationRules, rules.WarnIfAllMissing = nil, false
-	raw, err := rules.Load()
+	raw, err := loadingRules().Load()
 	if err != nil {
 		return nil, &usererr.Error{What: "cannot read the kubeconfig", Cause: err, Next: "Mend that file, or point KUBECONFIG at another."}
 	}
@@ -98,6 +96,33 @@ func currentOf(raw *clientcmdapi.Config, namespace string) (*Config, error) {
 		c.Server, c.Product = cluster.Server, productOf(current.Cluster, cluster, home)
 	}
 	return c, nil
+}
+
+func loadingRules() *clientcmd.ClientConfigLoadingRules {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.MigrationRules, rules.WarnIfAllMissing = nil, false
+	return rules
+}
+
+// Stamp changes whenever a certificate file of this context is written, or the kubeconfig
+// is: the one named, or else the user's. c may be nil.
+func (c *Config) Stamp(kubeconfig string) string {
+	paths := []string{kubeconfig}
+	if kubeconfig == "" {
+		paths = loadingRules().GetLoadingPrecedence()
+	}
+	if c != nil && c.raw != nil {
+		for _, path := range clientcmd.GetConfigFileReferences(c.raw) {
+			paths = append(paths, *path)
+		}
+	}
+	var stamp []byte
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil {
+			stamp = fmt.Appendln(stamp, path, info.Size(), info.ModTime().UnixNano())
+		}
+	}
+	return string(stamp)
 }
 
 // Safe reports whether the context is absent or known to be a development cluster.

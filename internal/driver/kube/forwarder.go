@@ -97,6 +97,7 @@ func (f *Forwarder) Dial(ctx context.Context, port int32) (*Conn, error) {
 			}
 			conn, err := r.open(ctx, podPort)
 			if err == nil {
+				conn.unready = !podReady(r.pod)
 				return conn, nil
 			}
 			if problem = err; retry == nil {
@@ -122,13 +123,13 @@ func (r *route) podPort(port int32) (int32, error) {
 	if r.service == nil {
 		return port, nil
 	}
-	ports := r.service.Spec.Ports
+	ports := slices.DeleteFunc(slices.Clone(r.service.Spec.Ports), func(p corev1.ServicePort) bool { return p.Protocol != corev1.ProtocolTCP })
 	i := slices.IndexFunc(ports, func(p corev1.ServicePort) bool { return p.Port == port })
 	if port == 0 && len(ports) > 0 {
 		i = 0
 	}
 	if i < 0 {
-		return 0, fmt.Errorf("the Service %s has no port %d", r.service.Name, port)
+		return 0, fmt.Errorf("the Service %s has no TCP port %d", r.service.Name, port)
 	}
 	target := ports[i].TargetPort
 	if target.Type == intstr.Int {
@@ -202,18 +203,22 @@ func (f *Forwarder) run() {
 func (f *Forwarder) reroute(target Target, pods *PodWatch, service *ObjectWatch[corev1.Service]) {
 	old, next := f.route, &route{client: target.Client, problem: errNoPod}
 	var candidates []Pod
+	var unwatched error
 	if pods != nil {
 		found := pods.Get()
 		if !found.Settled {
 			f.publish(next)
 			return
 		}
-		candidates = found.Items
+		candidates, unwatched = found.Items, found.Err
 		next.problem = cmp.Or(found.Err, fmt.Errorf("the pod %s is not running in the namespace %s", target.Pod, target.Namespace))
 	}
 	if service != nil {
 		next.problem = fmt.Errorf("the Service %s does not exist, or selects no running pod", target.Service)
-		next.service = service.Get()
+		if next.service = service.Get(); next.service != nil && len(next.service.Spec.Selector) == 0 {
+			next.problem = fmt.Errorf("the Service %s has no selector, so no pod stands for it", target.Service)
+		}
+		next.problem = cmp.Or(unwatched, next.problem)
 		candidates = slices.DeleteFunc(candidates, func(p Pod) bool {
 			return next.service == nil || len(next.service.Spec.Selector) == 0 ||
 				!labels.SelectorFromValidatedSet(next.service.Spec.Selector).Matches(labels.Set(p.Labels))
@@ -227,12 +232,18 @@ func (f *Forwarder) reroute(target Target, pods *PodWatch, service *ObjectWatch[
 		next.pod, next.pool, next.problem = best.Pod, old.pool, nil
 		if best.UID != current {
 			next.pool = f.poolFor(target.Client, best.Pod)
-		} else if next.service == nil && old.service == nil ||
-			next.service != nil && old.service != nil && next.service.ResourceVersion == old.service.ResourceVersion {
+		} else if podReady(best.Pod) == podReady(old.pod) && versionOf(next.service) == versionOf(old.service) {
 			return
 		}
 	}
 	f.publish(next)
+}
+
+func versionOf(service *corev1.Service) string {
+	if service == nil {
+		return ""
+	}
+	return service.ResourceVersion
 }
 
 func reachable(pod *corev1.Pod) bool {

@@ -5,11 +5,16 @@ import (
 	"context"
 	"fmt"
 	"net/url"
+	"slices"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/version"
 	"sigs.k8s.io/yaml"
+
+	"github.com/joust-dev/joust/internal/panics"
 )
 
 // Registry is an image registry that a cluster announces.
@@ -26,11 +31,53 @@ type Info struct {
 	Arch     string
 	Runtime  string // of a node, such as containerd://1.7.2
 	Registry *Registry
+	// Partial means that something was forbidden, as all is for a moment after an API server starts.
+	Partial bool
+}
+
+// askAgainAfter is how long Version waits for an answer before it also asks on a new connection.
+const askAgainAfter = 2 * time.Second
+
+// Version asks the API server for its own. A connection that was begun during an outage may hang
+// long after it, so the first answer to any of several attempts counts.
+func (c *Client) Version(ctx context.Context) (string, error) {
+	attempts, cancel := context.WithCancel(ctx)
+	defer cancel()
+	type answer struct {
+		version *version.Info
+		err     error
+	}
+	answers, returned := make(chan answer), make(chan struct{})
+	defer close(returned)
+	for {
+		go func() {
+			var a answer
+			asked := time.Now()
+			a.err = panics.Catch(func() (err error) {
+				a.version, err = call[version.Info](attempts, c, request{path: "/version", dated: func(date time.Time) {
+					c.clockLag.Store(int64(max(0, asked.Sub(date)-time.Second))) // a Date has no fractions
+				}})
+				return err
+			})
+			select {
+			case answers <- a:
+			case <-returned:
+			}
+		}()
+		select {
+		case a := <-answers:
+			if a.err != nil {
+				return "", a.err
+			}
+			return a.version.GitVersion, nil
+		case <-time.After(askAgainAfter):
+		}
+	}
 }
 
 // Inspect checks that the cluster answers, and learns about it.
 func (c *Client) Inspect(ctx context.Context) (Info, error) {
-	server, err := call[version.Info](ctx, c, request{path: "/version"})
+	server, err := c.Version(ctx)
 	if err != nil {
 		return Info{}, err
 	}
@@ -62,10 +109,11 @@ func (c *Client) Inspect(ctx context.Context) (Info, error) {
 		node = nodes.Items[0]
 	}
 	return Info{
-		Version:  server.GitVersion,
+		Version:  server,
 		Arch:     cmp.Or(node.Labels[corev1.LabelArchStable], node.Status.NodeInfo.Architecture),
 		Runtime:  node.Status.NodeInfo.ContainerRuntimeVersion,
 		Registry: announcedRegistry(hosting, microK8s, node),
+		Partial:  slices.ContainsFunc(errs[:], apierrors.IsForbidden),
 	}, nil
 }
 

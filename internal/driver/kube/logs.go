@@ -27,11 +27,16 @@ type LogReader struct {
 	client                    *Client
 	namespace, pod, container string
 	cursor                    logCursor
+	// interrupted is set once a stream has ended for any reason but its silence.
+	interrupted bool
 }
 
-// NewLogReader starts at since or, if that is zero, at the beginning.
+// NewLogReader starts at since, by our clock, or, if that is zero, at the beginning.
 func (c *Client) NewLogReader(namespace, pod, container string, since time.Time) *LogReader {
-	return &LogReader{c, namespace, pod, container, logCursor{since: since}}
+	if !since.IsZero() {
+		since = since.Add(-time.Duration(c.clockLag.Load()))
+	}
+	return &LogReader{client: c, namespace: namespace, pod: pod, container: container, cursor: logCursor{since: since}}
 }
 
 // LogRun says which run of a container to read.
@@ -46,6 +51,19 @@ const (
 
 // Read writes the lines of run that are new to w, whole lines at a time.
 func (r *LogReader) Read(ctx context.Context, run LogRun, w io.Writer) error {
+	// The kubelet serves whichever run is current, and the pod's status may not show yet that this
+	// is a new one. Its lines would move the cursor past the last words of the old. Mostly there is none.
+	if r.interrupted && run != PreviousRun {
+		if err := r.read(ctx, PreviousRun, w); IsOutage(err) {
+			return err
+		}
+	}
+	err := r.read(ctx, run, w)
+	r.interrupted = run != PreviousRun && !errors.Is(err, ErrLogSilent)
+	return err
+}
+
+func (r *LogReader) read(ctx context.Context, run LogRun, w io.Writer) error {
 	query := url.Values{"container": {r.container}, "timestamps": {"true"}}
 	switch run {
 	case RunningRun:
@@ -119,7 +137,7 @@ func (c *logCursor) admit(stamp time.Time) bool {
 func (c *logCursor) copy(w io.Writer, stream io.Reader, finished bool, alive func()) error {
 	reader := bufio.NewReaderSize(stream, 16<<10)
 	var line, batch []byte
-	for {
+	for first := true; ; {
 		piece, err := reader.ReadSlice('\n')
 		if len(line) < maxLogLine {
 			line = append(line, piece...)
@@ -128,13 +146,15 @@ func (c *logCursor) copy(w io.Writer, stream io.Reader, finished bool, alive fun
 			stamp, text, _ := bytes.Cut(bytes.TrimSuffix(line, []byte("\n")), []byte(" "))
 			at, stampErr := time.Parse(time.RFC3339Nano, string(stamp))
 			switch whole := err == nil || finished; {
+			case stampErr != nil && first && err == nil:
+				// The runtime stores a long line in pieces, and the stream has started after its first.
 			case stampErr != nil && (whole || line[0] < '0' || line[0] > '9'):
 				// The kubelet reports its own failures in the stream.
 				err = fmt.Errorf("%.300s", bytes.TrimSpace(line))
 			case stampErr == nil && whole && c.admit(at):
 				batch = append(append(batch, text...), '\n')
 			}
-			line = line[:0]
+			line, first = line[:0], false
 		}
 		ended := err != nil && !errors.Is(err, bufio.ErrBufferFull)
 		if unread, _ := reader.Peek(reader.Buffered()); ended || bytes.IndexByte(unread, '\n') < 0 {

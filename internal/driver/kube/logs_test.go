@@ -53,10 +53,11 @@ func TestLogCursorEdges(t *testing.T) {
 		want     string
 		fails    bool
 	}{
-		"last words with no newline": {stream: stamp + "a\n" + stamp + "b", finished: true, want: "a\nb\n"},
-		"empty line":                 {stream: stamp + "\n", want: "\n"},
-		"the kubelet's own failure":  {stream: stamp + "a\nunable to retrieve container logs", want: "a\n", fails: true},
-		"earlier in the same second": {stream: stamp + "a\n", since: time.Date(2024, 1, 1, 0, 0, 0, 6e8, time.UTC)},
+		"last words with no newline":   {stream: stamp + "a\n" + stamp + "b", finished: true, want: "a\nb\n"},
+		"the end of a long line first": {stream: "its last piece\n" + stamp + "a\n", want: "a\n"},
+		"empty line":                   {stream: stamp + "\n", want: "\n"},
+		"the kubelet's own failure":    {stream: stamp + "a\nunable to retrieve container logs", want: "a\n", fails: true},
+		"earlier in the same second":   {stream: stamp + "a\n", since: time.Date(2024, 1, 1, 0, 0, 0, 6e8, time.UTC)},
 	} {
 		var got bytes.Buffer
 		cursor := logCursor{since: c.since}

@@ -53,7 +53,7 @@ func at(in collection) func(context.Context) (collection, error) {
 
 func (m *mirror[T, P]) run(ctx context.Context) {
 	m.items = map[types.UID]*T{}
-	for retry := m.client.NewBackoff(15 * time.Second); ; {
+	for retry := m.client.NewBackoff(0); ; {
 		start := time.Now()
 		err := panics.Catch(func() error { return m.listAndWatch(ctx) })
 		if ctx.Err() != nil {
@@ -65,6 +65,10 @@ func (m *mirror[T, P]) run(ctx context.Context) {
 		}
 		if time.Since(start) > 5*time.Second {
 			retry.Reset()
+		}
+		// What is forbidden or unknown is likely to stay so.
+		if retry.limit = 2 * time.Second; apierrors.IsForbidden(err) || isMissing(err) {
+			retry.limit = 15 * time.Second
 		}
 		if !retry.Wait(ctx, nil) {
 			return
@@ -83,8 +87,12 @@ func (m *mirror[T, P]) listAndWatch(ctx context.Context) error {
 	}
 	m.settled(nil)
 	for retry := m.client.NewBackoff(time.Second); ; {
+		start := time.Now()
 		if version, err = m.watch(ctx, in, version); err != nil {
 			return err
+		}
+		if time.Since(start) > 5*time.Second {
+			retry.Reset()
 		}
 		if !retry.Wait(ctx, nil) {
 			return ctx.Err()

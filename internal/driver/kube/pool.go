@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/joust-dev/joust/internal/panics"
@@ -23,8 +24,10 @@ const (
 // reads, such as a refused connection or a paused download, stalls the others
 // in its tunnel for good. So a tunnel is reused only after a clean end.
 type tunnelPool struct {
-	ctx  context.Context // its end cuts every connection
-	dial func(context.Context) (*tunnel, error)
+	ctx      context.Context // its end cuts every connection
+	dial     func(context.Context) (*tunnel, error)
+	created  time.Time
+	answered atomic.Bool // the pod has sent something
 
 	mu      sync.Mutex
 	tunnels map[*tunnel]*tunnelUse
@@ -41,7 +44,7 @@ type tunnelUse struct {
 }
 
 func newTunnelPool(ctx context.Context, dial func(context.Context) (*tunnel, error)) *tunnelPool {
-	p := &tunnelPool{ctx: ctx, dial: dial, tunnels: map[*tunnel]*tunnelUse{}}
+	p := &tunnelPool{ctx: ctx, dial: dial, created: time.Now(), tunnels: map[*tunnel]*tunnelUse{}}
 	context.AfterFunc(ctx, func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
@@ -127,7 +130,7 @@ func (p *tunnelPool) open(ctx context.Context, port int32) (*Conn, error) {
 		}
 		return nil, err
 	}
-	conn.release = func(clean bool) { p.release(t, clean) }
+	conn.pool, conn.release = p, func(clean bool) { p.release(t, clean) }
 	return conn, nil
 }
 

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,13 +27,55 @@ type request struct {
 	accept      string // JSON when empty
 	contentType string // JSON when empty
 	body        []byte
-	warn        func(string) // receives the server's warnings
+	warn        func(string)    // receives the server's warnings
+	dated       func(time.Time) // receives the time on the server's clock
+	upgrade     string          // the protocol to speak over SPDY, if any
 }
 
 func (s *session) url(path string, query url.Values) *url.URL {
 	u := *s.base
 	u.Path, u.RawPath, u.RawQuery = strings.TrimSuffix(u.Path, "/")+path, "", query.Encode()
 	return &u
+}
+
+// send tries once more, with new credentials, if the old ones are refused.
+func (s *session) send(ctx context.Context, r request) (*http.Response, error) {
+	line, err := s.login.line(ctx)
+	if err != nil {
+		return nil, err
+	}
+	resp, err := line.send(ctx, s.url(r.path, r.query), r)
+	if err != nil || resp.StatusCode != http.StatusUnauthorized {
+		return resp, err
+	}
+	s.login.refuse(line)
+	renewed, err := s.login.line(ctx)
+	if err == nil && renewed == line {
+		return resp, nil
+	}
+	if _ = resp.Body.Close(); err != nil {
+		return nil, err
+	}
+	return renewed.send(ctx, s.url(r.path, r.query), r)
+}
+
+func (n *line) send(ctx context.Context, to *url.URL, r request) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, r.method, to.String(), bytes.NewReader(r.body))
+	if err != nil {
+		return nil, err
+	}
+	if r.upgrade != "" {
+		req.Method = http.MethodPost
+		req.Header.Set("Connection", "Upgrade")
+		req.Header.Set("Upgrade", "SPDY/3.1")
+		req.Header.Set("X-Stream-Protocol-Version", r.upgrade)
+		return n.upgrades.Do(req)
+	}
+	req.Header.Set("Accept", cmp.Or(r.accept, "application/json"))
+	if r.body != nil {
+		req.Header.Set("Content-Type", cmp.Or(r.contentType, "application/json"))
+	}
+	return n.http.Do(req)
 }
 
 // open sends r and returns the body of a successful reply.
@@ -42,19 +85,15 @@ func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
 		return nil, err
 	}
 	bound, cancel := s.bind(ctx)
-	req, err := http.NewRequestWithContext(bound, r.method, s.url(r.path, r.query).String(), bytes.NewReader(r.body))
-	if err != nil {
-		cancel()
-		return nil, err
-	}
-	req.Header.Set("Accept", cmp.Or(r.accept, "application/json"))
-	if r.body != nil {
-		req.Header.Set("Content-Type", cmp.Or(r.contentType, "application/json"))
-	}
-	resp, err := s.http.Do(req)
+	resp, err := s.send(bound, r)
 	if err != nil {
 		cancel()
 		return nil, c.noAnswer(ctx, s, err)
+	}
+	if r.dated != nil {
+		if date, err := http.ParseTime(resp.Header.Get("Date")); err == nil {
+			r.dated(date)
+		}
 	}
 	if r.warn != nil {
 		warnings, _ := utilnet.ParseWarningHeaders(resp.Header["Warning"])
@@ -95,7 +134,7 @@ func (c *Client) noAnswer(ctx context.Context, s *session, err error) error {
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapped.Err
 	}
-	signal(c.suspect)
+	c.doubt()
 	return &unreachableError{s.base.Host, err}
 }
 
@@ -103,7 +142,7 @@ func (c *Client) noAnswer(ctx context.Context, s *session, err error) error {
 func (c *Client) refusal(resp *http.Response) error {
 	defer func() { _ = resp.Body.Close() }()
 	if resp.StatusCode == http.StatusUnauthorized {
-		signal(c.suspect)
+		c.doubt()
 	}
 	body, _ := io.ReadAll(io.LimitReader(resp.Body, 1<<20))
 	var status metav1.Status
@@ -111,7 +150,16 @@ func (c *Client) refusal(resp *http.Response) error {
 		return &apierrors.StatusError{ErrStatus: status}
 	}
 	text := strings.TrimSpace(string(body[:min(len(body), 300)]))
-	return apierrors.NewGenericServerResponse(resp.StatusCode, resp.Request.Method, schema.GroupResource{}, "", text, 0, true)
+	failure := apierrors.NewGenericServerResponse(resp.StatusCode, resp.Request.Method, schema.GroupResource{}, "", text, 0, true)
+	switch resp.StatusCode {
+	case http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		// With no Status, it is a load balancer that speaks for a server which is gone.
+		c.doubt()
+		failure.ErrStatus.Message = resp.Status
+		return &unreachableError{resp.Request.URL.Host, failure}
+	}
+	failure.ErrStatus.Message = cmp.Or(text, failure.ErrStatus.Message) // the kubelet explains in plain text
+	return failure
 }
 
 // call sends r and decodes the reply into a T.

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,18 +21,23 @@ import (
 )
 
 const (
-	// streamReplyTimeout is how long a tunnel may take to open a stream before it counts as hung.
-	streamReplyTimeout = 5 * time.Second
+	// A tunnel that has been idle may have hung unnoticed, and dialling another costs little.
+	// One that has just been dialled is only slow.
+	oldTunnelPatience, newTunnelPatience = 2 * time.Second, 30 * time.Second
+	// pingPatience is how long a tunnel that is in doubt has to show a sign of life.
+	pingPatience = 4 * time.Second
 	// tunnelPingPeriod keeps load balancers from dropping a quiet tunnel.
 	tunnelPingPeriod = 25 * time.Second
 )
 
-// tunnel is one port-forward connection to a pod's runtime. It speaks SPDY
-// itself so as to open a connection's two streams in one round trip.
+// tunnel is one connection to a pod's runtime, for ports or a command. It speaks
+// SPDY itself so as to open all the streams of either in one round trip.
 type tunnel struct {
 	spdy     *spdystream.Connection
-	raw      io.Closer
+	raw      *frameConn
+	dialled  time.Time
 	requests atomic.Int64
+	pinging  atomic.Bool
 }
 
 func (c *Client) dialTunnel(ctx context.Context, namespace, pod string) (*tunnel, error) {
@@ -39,31 +45,36 @@ func (c *Client) dialTunnel(ctx context.Context, namespace, pod string) (*tunnel
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
-	defer cancel()
-	target := s.url(podsIn(namespace).path(pod, "portforward"), nil).String()
-	raw, err := c.upgradeToSPDY(ctx, s, target)
-	if apierrors.IsBadRequest(err) || apierrors.IsUnexpectedServerError(err) {
-		// Some proxies pass no upgrade but to WebSockets.
-		if tunnelled, err := upgradeToWebSocket(ctx, s, target); err == nil {
-			return newTunnel(s.ctx, tunnelled)
+	r := request{path: podsIn(namespace).path(pod, "portforward"), upgrade: portforward.PortForwardProtocolV1Name}
+	raw, err := c.upgradeToSPDY(ctx, s, r)
+	if refusesSPDY(err) {
+		if tunnelled, err := upgradeToWebSocket(ctx, s, s.url(r.path, nil).String()); err == nil {
+			return c.newTunnel(s.ctx, tunnelled)
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	return newTunnel(s.ctx, raw)
+	return c.newTunnel(s.ctx, raw)
 }
 
-func (c *Client) upgradeToSPDY(ctx context.Context, s *session, target string) (io.ReadWriteCloser, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, target, nil)
-	if err != nil {
-		return nil, err
-	}
-	req.Header.Set("Connection", "Upgrade")
-	req.Header.Set("Upgrade", "SPDY/3.1")
-	req.Header.Set("X-Stream-Protocol-Version", portforward.PortForwardProtocolV1Name)
-	resp, err := s.upgrades.Do(req)
+// refusesSPDY reports whether err may come from a proxy that passes no upgrade but to WebSockets.
+func refusesSPDY(err error) bool {
+	return apierrors.IsUnexpectedServerError(err) && !apierrors.IsNotFound(err) && !apierrors.IsUnauthorized(err) ||
+		apierrors.IsBadRequest(err) && strings.Contains(strings.ToLower(err.Error()), "upgrade")
+}
+
+func (c *Client) upgradeToSPDY(ctx context.Context, s *session, r request) (io.ReadWriteCloser, error) {
+	limited, cancel := context.WithTimeout(ctx, newTunnelPatience)
+	defer cancel()
+	go func(woken <-chan struct{}) {
+		select {
+		case <-woken:
+			time.AfterFunc(pingPatience, cancel) // it was begun in an outage, and may never be answered
+		case <-limited.Done():
+		}
+	}(c.wakes.next())
+	resp, err := s.send(limited, r)
 	if err != nil {
 		return nil, c.noAnswer(ctx, s, err)
 	}
@@ -74,11 +85,17 @@ func (c *Client) upgradeToSPDY(ctx context.Context, s *session, target string) (
 }
 
 func upgradeToWebSocket(ctx context.Context, s *session, target string) (io.ReadWriteCloser, error) {
+	ctx, cancel := context.WithTimeout(ctx, newTunnelPatience)
+	defer cancel()
+	line, err := s.login.line(ctx)
+	if err != nil {
+		return nil, err
+	}
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, target, nil)
 	if err != nil {
 		return nil, err
 	}
-	transport, holder, err := websocket.RoundTripperFor(s.rest)
+	transport, holder, err := websocket.RoundTripperFor(line.rest)
 	if err != nil {
 		return nil, err
 	}
@@ -89,27 +106,54 @@ func upgradeToWebSocket(ctx context.Context, s *session, target string) (io.Read
 	return portforward.NewTunnelingConnection("joust", conn), nil
 }
 
-func newTunnel(session context.Context, raw io.ReadWriteCloser) (*tunnel, error) {
-	spdy, err := spdystream.NewConnection(&frameConn{raw: raw}, false)
-	if err != nil {
-		_ = raw.Close()
+// newTunnel takes raw over, until ctx ends.
+func (c *Client) newTunnel(ctx context.Context, raw io.ReadWriteCloser) (*tunnel, error) {
+	t := &tunnel{raw: &frameConn{raw: raw}, dialled: time.Now()}
+	var err error
+	if t.spdy, err = spdystream.NewConnection(t.raw, false); err != nil {
+		t.close()
 		return nil, err
 	}
-	t := &tunnel{spdy: spdy, raw: raw}
-	go spdy.Serve(func(s *spdystream.Stream) { _ = s.Refuse() })
-	go func() {
+	go t.spdy.Serve(func(s *spdystream.Stream) { _ = s.Refuse() })
+	go func(doubted <-chan struct{}) {
 		defer t.close()
-		defer context.AfterFunc(session, t.close)()
+		defer context.AfterFunc(ctx, t.close)()
 		for {
 			select {
-			case <-spdy.CloseChan():
+			case <-t.spdy.CloseChan():
 				return
 			case <-time.After(tunnelPingPeriod):
-				_, _ = spdy.Ping()
+				t.ping()
+			case <-doubted:
+				if doubted = c.checks.next(); t.hung() {
+					return
+				}
 			}
 		}
-	}()
+	}(c.checks.next())
 	return t, nil
+}
+
+// ping does not wait, and sends none while another is unanswered.
+func (t *tunnel) ping() {
+	if t.pinging.CompareAndSwap(false, true) {
+		go func() {
+			defer t.pinging.Store(false)
+			_, _ = t.spdy.Ping()
+		}()
+	}
+}
+
+// hung reports whether a ping brings nothing at all. If nobody is reading, as in a paused download, that cannot be told.
+func (t *tunnel) hung() bool {
+	before := t.raw.reads.Load()
+	t.ping()
+	select {
+	case <-t.spdy.CloseChan():
+		return true
+	case <-time.After(pingPatience):
+		return t.raw.reads.Load() == before && before%2 == 1
+	}
 }
 
 // close skips SPDY's farewell, which blocks on a connection that has hung.
@@ -130,10 +174,17 @@ type frameConn struct {
 	net.Conn // nil: the library only reads, writes and closes
 	raw      io.ReadWriteCloser
 	pending  []byte
+	// reads counts the starts and ends of reads, so it is odd while one waits.
+	reads atomic.Int64
 }
 
-func (c *frameConn) Read(p []byte) (int, error) { return c.raw.Read(p) }
-func (c *frameConn) Close() error               { return c.raw.Close() }
+func (c *frameConn) Read(p []byte) (int, error) {
+	c.reads.Add(1)
+	defer c.reads.Add(1)
+	return c.raw.Read(p)
+}
+
+func (c *frameConn) Close() error { return c.raw.Close() }
 
 func (c *frameConn) Write(p []byte) (int, error) {
 	const header = 8 // ends with the length of the rest, in 24 bits
@@ -153,6 +204,9 @@ type Conn struct {
 	failure      error
 	release      func(clean bool)
 	closeOnce    sync.Once
+	pool         *tunnelPool
+	// unready is whether the pod was so when the connection was made.
+	unready bool
 }
 
 // open starts a connection. If it fails, nothing has reached the pod's process.
@@ -166,13 +220,17 @@ func (t *tunnel) open(ctx context.Context, port int32) (*Conn, error) {
 		return t.spdy.CreateStream(headers, nil, sendsNothing)
 	}
 	c := &Conn{reported: make(chan struct{})}
+	patience := oldTunnelPatience
+	if time.Since(t.dialled) < oldTunnelPatience {
+		patience = newTunnelPatience
+	}
 	opened := make(chan error, 1)
 	go func() {
 		var err error
 		if c.errors, err = create(corev1.StreamTypeError, true); err == nil {
 			go c.readReport(t)
 			if c.data, err = create(corev1.StreamTypeData, false); err == nil {
-				err = c.data.WaitTimeout(streamReplyTimeout)
+				err = c.data.WaitTimeout(patience)
 			}
 		}
 		opened <- err
@@ -204,10 +262,26 @@ func (c *Conn) readReport(t *tunnel) {
 // Read returns the runtime's complaint, such as a refused connection, in place of io.EOF.
 func (c *Conn) Read(p []byte) (int, error) {
 	n, err := c.data.Read(p)
+	if n > 0 {
+		c.pool.answered.Store(true)
+	}
 	if errors.Is(err, io.EOF) && c.awaitReport(time.Second) && c.failure != nil {
 		err = c.failure
 	}
 	return n, err
+}
+
+// startUpTime is how long a pod with no readiness probe may be taken to be starting.
+const startUpTime = 15 * time.Second
+
+// Early reports whether the pod may not be listening yet: it is not ready, or is new and has never answered.
+func (c *Conn) Early() bool {
+	return c.unready || !c.pool.answered.Load() && time.Since(c.pool.created) < startUpTime
+}
+
+// IsRefused reports whether err says that nothing in the pod listens on the port. Runtimes say so only in words.
+func IsRefused(err error) bool {
+	return err != nil && !IsUnreachable(err) && !apierrors.IsInternalError(err) && strings.Contains(strings.ToLower(err.Error()), "connection refused")
 }
 
 func (c *Conn) awaitReport(limit time.Duration) bool {

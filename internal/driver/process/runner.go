@@ -15,6 +15,7 @@ import (
 	"os/exec"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -60,7 +61,8 @@ type Options struct {
 // Runner starts commands with a shared base environment.
 type Runner struct {
 	environment
-	guard guard
+	guard       guard
+	beforeStart atomic.Pointer[func()]
 
 	hurry   context.CancelFunc
 	hurried context.Context
@@ -94,8 +96,14 @@ func (r *Runner) Close() {
 	r.guard.close()
 }
 
+// BeforeStart has prepare called before each later command, to bring up to date what that will read.
+func (r *Runner) BeforeStart(prepare func()) { r.beforeStart.Store(&prepare) }
+
 // Start starts a command. Cancelling ctx stops it as Process.Stop does.
 func (r *Runner) Start(ctx context.Context, c Command) (*Process, error) {
+	if before := r.beforeStart.Load(); before != nil {
+		(*before)()
+	}
 	cmd, err := prepare(c, r.merged(c.Env))
 	if err != nil {
 		return nil, err
