@@ -2,14 +2,11 @@ package integration
 
 import (
 	"fmt"
-	"io"
-	"net"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/joust-dev/joust/integration/harness"
@@ -173,88 +170,43 @@ services:
 	awaitFailure(s.Project, "db", "health check fails: disk full")
 }
 
-// enginePlug stands between a daemon and the testbed's engine, so that a test can cut them apart.
-type enginePlug struct {
-	t    *testing.T
-	path string
-
-	mu   sync.Mutex
-	open []io.Closer
-}
-
-func (e *enginePlug) connect() {
-	listener, err := net.Listen("unix", e.path)
-	if err != nil {
-		e.t.Fatal(err)
-	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.open = []io.Closer{listener}
-	go func() {
-		for {
-			client, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			go e.relay(client.(*net.UnixConn))
-		}
-	}()
-}
-
-func (e *enginePlug) relay(client *net.UnixConn) {
-	defer func() { _ = client.Close() }()
-	engine, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: strings.TrimPrefix(os.Getenv("DOCKER_HOST"), "unix://")})
-	if err != nil {
-		return
-	}
-	defer func() { _ = engine.Close() }()
-	e.mu.Lock()
-	if e.open == nil {
-		e.mu.Unlock()
-		return
-	}
-	e.open = append(e.open, client, engine)
-	e.mu.Unlock()
-	go func() { _, _ = io.Copy(engine, client); _ = engine.CloseWrite() }()
-	_, _ = io.Copy(client, engine)
-}
-
-func (e *enginePlug) cut() {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	for _, c := range e.open {
-		_ = c.Close()
-	}
-	e.open = nil
-}
-
 func TestComposeOutlastsALostEngine(t *testing.T) {
 	t.Parallel()
 	image := harness.UniqueName("ticker")
 	s := asStack(harness.New(t, harness.Files{
-		"Tiltfile":       fmt.Sprintf("docker_compose('compose.yaml')\ndocker_build('%s', 'app')", image),
+		"Tiltfile":       fmt.Sprintf("docker_compose('compose.yaml')\ndocker_build('%s', 'app', live_update=[sync('app/word', '/word')])", image),
+		"app/word":       "",
 		"compose.yaml":   fmt.Sprintf(`services: {app: {image: %s, init: true, network_mode: none, volumes: ["./gates:/gates"]}}`, image),
 		"app/Dockerfile": "FROM busybox\nCOPY tick /\nCMD [\"sh\", \"/tick\"]\n",
 		"app/tick": `i=0; until [ -e /gates/stop ]; do i=$((i+1)); echo out-$i-; echo err-$i- >&2; sleep 0.05; done
 			echo out-last-$i-; echo err-last-$i- >&2; exec sleep inf`,
 		"gates/keep": "",
 	}))
-	plug := &enginePlug{t: t, path: filepath.Join(s.Home, "docker.sock")}
-	t.Cleanup(plug.cut)
-	s.Env = append(s.Env, "DOCKER_HOST=unix://"+plug.path)
+	plug := harness.NewSocketCable(t, filepath.Join(s.Home, "docker.sock"), strings.TrimPrefix(os.Getenv("DOCKER_HOST"), "unix://"))
+	s.Env = append(s.Env, "DOCKER_HOST=unix://"+plug.Address)
 	if result := s.Try("ci"); result.Code != 1 || !strings.Contains(result.Stdout+result.Stderr, "Start Docker") {
 		t.Fatalf("ci without an engine: %+v", result)
 	}
 
 	s.Up().AwaitOutput("Start Docker")
-	plug.connect()
+	plug.Plug()
 	s.awaitLog("app", "out-3-")
 	awaitReady(s.Project, "app")
-	plug.cut()
-	awaitFailure(s.Project, "app", "cannot reach the Docker engine")
+	container := s.running("app")
+	for _, fault := range []struct {
+		name  string
+		begin func()
+	}{{"cut", plug.Cut}, {"hung", plug.Hang}} {
+		fault.begin()
+		awaitFailure(s.Project, "app", "cannot reach the Docker engine")
+		s.Write("app/word", fault.name)
+		plug.Plug()
+		harness.Eventually(t, "the save to reach the same container", func() bool {
+			return s.Exec(s.Command("docker", "exec", container, "cat", "/word")).Stdout == fault.name
+		})
+		awaitReady(s.Project, "app")
+	}
 	s.Write("gates/stop", "")
-	plug.connect()
-	awaitReady(s.Project, "app")
 	s.awaitLog("app", "out-last-")
 	s.awaitLog("app", "err-last-")
 
@@ -272,13 +224,32 @@ func TestComposeOutlastsALostEngine(t *testing.T) {
 	}
 
 	// An engine that restarts takes its containers with it.
-	container := s.running("app")
-	plug.cut()
+	plug.Cut()
 	awaitFailure(s.Project, "app", "cannot reach the Docker engine")
 	s.Docker("--host", os.Getenv("DOCKER_HOST"), "stop", container)
-	plug.connect()
+	plug.Plug()
 	s.awaitLog("app", "out-last-0-")
 	if awaitReady(s.Project, "app"); s.running("app") != container {
 		t.Error("another container took its place")
+	}
+}
+
+func TestComposeWaitsForItsRegistry(t *testing.T) {
+	t.Parallel()
+	harness.NeedTestbed(t)
+	registry := harness.NewCable(t, "127.0.0.1:5000")
+	image := registry.Address + "/library/busybox"
+	s := asStack(harness.New(t, harness.Files{
+		"Tiltfile":       "docker_compose('compose.yaml')",
+		"app/Dockerfile": "FROM " + registry.Address + "/pause\n",
+		"compose.yaml":   fmt.Sprintf("services: {pulled: {image: %q, %s}, built: {build: app, %[2]s}}", image, "init: true, network_mode: none, command: sleep inf"),
+	}))
+	s.Up()
+	for _, service := range []string{"pulled", "built"} {
+		awaitFailure(s.Project, service, "connection refused")
+	}
+	registry.Plug()
+	for _, service := range []string{"pulled", "built"} {
+		awaitReady(s.Project, service)
 	}
 }

@@ -3,6 +3,7 @@ package integration
 import (
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/joust-dev/joust/integration/harness"
@@ -67,4 +68,34 @@ k8s_resource('web', port_forwards=%d)`, image, port),
 	harness.Eventually(t, "the deleted files to leave the same pod", func() bool {
 		return p.TryKubectl("exec", pod, "--", "ls", "/www").Stdout == "index.html\n"
 	})
+}
+
+func TestKillLeavesNoCommandOfAnyKind(t *testing.T) {
+	t.Parallel()
+	image := harness.UniqueName("orphan")
+	p := harness.NewInCluster(t, harness.Files{
+		"tree":         "#!/bin/sh\ntrap '' TERM; sleep 1000 & echo $$ $! >>\"$PIDS\"; wait\n",
+		"compose.yaml": "services: {side: {image: busybox}}",
+		"Tiltfile": harness.Allow + fmt.Sprintf(`
+update_settings(max_parallel_updates=10, k8s_upsert_timeout_secs=1000)
+local_resource('probed', serve_cmd='sleep 1000', readiness_probe=probe(timeout_secs=1000, exec=exec_action([os.path.abspath('tree')])))
+custom_build('%s', './tree', [])
+k8s_custom_deploy('custom', './tree', 'true', deps=[])
+docker_compose('compose.yaml')
+`, image) + imageHolder("built", image),
+	})
+	p.Env = append(p.Env, "PIDS="+p.Path("pids"), "JOUST_DOCKER_COMPOSE_CMD="+p.Path("tree"), "COMPOSE_PROJECT_NAME="+image)
+	daemon := p.Up()
+	awaitTrees := func(n int) {
+		t.Helper()
+		harness.Eventually(t, fmt.Sprint(n, " commands to run"), func() bool { return strings.Count(p.Read("pids"), "\n") == n })
+	}
+	awaitTrees(4)
+	p.Write("Tiltfile", p.Read("Tiltfile")+"\nlocal('./tree')")
+	awaitTrees(5)
+	p.Run("get", "resources") // a command is unguarded between its start and the daemon's next write
+	daemon.Stop(os.Kill)
+	for _, pid := range strings.Fields(p.Read("pids")) {
+		harness.Eventually(t, "the end of process "+pid, func() bool { return !isRunning(pid) })
+	}
 }

@@ -24,6 +24,8 @@ func (inProcess) Exec(_ context.Context, _ []string, stdin io.Reader, stdout, _ 
 	return 0, inside.Serve(stdin, stdout)
 }
 
+func (inProcess) IsOutage(error) bool { return false }
+
 type fixture struct {
 	*testing.T
 	*Session
@@ -72,6 +74,22 @@ func TestSyncMirrorsEveryKindOfChange(t *testing.T) {
 		if got, want := f.sh(filepath.Join(f.remote, "app"), listing), f.sh(f.local, listing); got != want {
 			t.Fatalf("after %s the container has\n%s\nwant\n%s", step.script, got, want)
 		}
+	}
+}
+
+func TestDeletedSourceTakesOnlyWhatWasSynced(t *testing.T) {
+	f := newFixture(t)
+	f.sh(f.remote, "mkdir app; touch app/synced app/installed single.conf")
+	gone := func(name string) string { return filepath.Join(f.local, name) }
+	if err := f.Apply(t.Context(), Update{Files: []File{
+		{Local: gone("app"), IsSource: true, Root: f.remote, Path: "app"},
+		{Local: gone("app/synced"), Root: filepath.Join(f.remote, "app"), Path: "synced"},
+		{Local: gone("single.conf"), IsSource: true, Root: f.remote, Path: "single.conf"},
+	}}); err != nil {
+		t.Fatal(err)
+	}
+	if got := f.sh(f.remote, "find . -type f"); got != "./app/installed\n" {
+		t.Errorf("the container is left with %q", got)
 	}
 }
 

@@ -29,6 +29,8 @@ func Supervised(command []string) []string {
 type Container interface {
 	// Exec returns a command's exit code, or an error if it could not be run to its end.
 	Exec(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) (int, error)
+	// IsOutage reports whether an error says that the container was not reached at all.
+	IsOutage(err error) bool
 }
 
 // Copier is a Container that takes files with no help from inside, as Docker's do.
@@ -72,9 +74,13 @@ func Connect(ctx context.Context, c Container) (*Session, error) {
 	if !unusable(err) {
 		return s, err
 	}
-	if copier, ok := c.(Copier); ok && copyIn(ctx, copier) == nil {
-		if s, err = launch(ctx, c, ImagePath, "serve"); !unusable(err) {
-			return s, err
+	if copier, ok := c.(Copier); ok {
+		if err := copyIn(ctx, copier); c.IsOutage(err) {
+			return nil, err
+		} else if err == nil {
+			if s, err = launch(ctx, c, ImagePath, "serve"); !unusable(err) {
+				return s, err
+			}
 		}
 	}
 	name := ".joust-agent-" + binaries.ID()

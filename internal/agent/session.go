@@ -69,10 +69,10 @@ func launch(ctx context.Context, c Container, args ...string) (*Session, error) 
 	}
 	exit, ran := errors.AsType[*exitError](err)
 	if ran && exit.code == 0 && complaint.String() == "" {
-		// client-go reports a connection that was cut as a success.
+		// Over a WebSocket, client-go reports a connection that was cut as a success.
 		return nil, errors.New("the connection to the container broke")
 	}
-	if ran || cannotExec(err) {
+	if ran || !c.IsOutage(err) && cannotExec(err) {
 		return nil, &UnusableError{cmp.Or(complaint.String(), err.Error())}
 	}
 	return nil, err
@@ -85,7 +85,8 @@ func (e *exitError) Error() string { return fmt.Sprintf("the agent exited with c
 // cannotExec recognises the runtimes' and the API server's lasting refusals, which come only as text.
 func cannotExec(err error) bool {
 	text := strings.ToLower(err.Error())
-	return slices.ContainsFunc(
+	// A runtime that is restarting has no socket, which is no verdict on the container.
+	return !strings.Contains(text, "dial unix") && slices.ContainsFunc(
 		[]string{"no such file or directory", "executable file not found", "exec format error", "permission denied", "is forbidden"},
 		func(refusal string) bool { return strings.Contains(text, refusal) })
 }

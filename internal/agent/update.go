@@ -19,8 +19,9 @@ import (
 // File asks that a place in the container be made like a local one, which may have been deleted.
 type File struct {
 	Local string
-	// Follow reads through Local if it is a symbolic link.
-	Follow bool
+	// IsSource marks what a sync names. It is read through if it is a symbolic link. If it has gone, a folder
+	// in its place stays: that may hold more than was synced, and what was has entries of its own.
+	IsSource bool
 	// Root is an absolute folder of the container, and Path lies under it.
 	Root, Path string
 }
@@ -123,6 +124,7 @@ func (s *Session) sendFile(f File, buffer []byte) error {
 	file, err := inspect(f, &entry)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR):
+		entry.KeepFolder = f.IsSource
 		return protocol.SendJSON(s.input, protocol.Remove, entry)
 	case err != nil:
 		return &UnusableError{fmt.Sprintf("cannot read a file to sync: %v", err)}
@@ -149,7 +151,7 @@ func (s *Session) sendFile(f File, buffer []byte) error {
 // inspect fills in entry, and opens a regular file.
 func inspect(f File, entry *protocol.Entry) (*os.File, error) {
 	stat := os.Lstat
-	if f.Follow {
+	if f.IsSource {
 		stat = os.Stat
 	}
 	info, err := stat(f.Local)

@@ -32,7 +32,7 @@ func (b *Builder) ship(ctx context.Context, job *Job, img *image) error {
 	case way.push:
 		job.Log.Infof("Pushing %s", local)
 		job.Progress(0, 0, "pushing")
-		err = push(ctx, job, local)
+		err = job.Engine.Push(ctx, local, job.Log)
 	default:
 		job.Log.Infof("Loading %s into the cluster", local)
 		job.Progress(0, 0, "loading")
@@ -53,14 +53,6 @@ func (job *Job) routeOf(ctx context.Context, product Product) (route, error) {
 
 // place identifies a delivery of ref to the job's cluster.
 func (job *Job) place(ref imageref.Ref) string { return job.kubernetes.Context + " " + ref.Full() }
-
-func push(ctx context.Context, job *Job, ref imageref.Ref) error {
-	err := job.Engine.Push(ctx, ref, job.Log)
-	if docker.IsOutage(err) {
-		return &controller.Outage{Err: err, Over: func(ctx context.Context) bool { return job.Engine.RegistryAnswers(ctx, ref) }}
-	}
-	return err
-}
 
 func (b *Builder) load(ctx context.Context, job *Job, command []string, ref imageref.Ref) error {
 	err := b.env.Runner.Run(ctx, process.Command{
@@ -113,10 +105,10 @@ func (job *Job) tag(ctx context.Context, built *record) error {
 	return job.Engine.Tag(ctx, built.Product.ID, built.Local.String())
 }
 
-// AsOutage turns an error that says the engine is down into one that heals when it is back.
+// AsOutage turns an error that says the engine or a registry is down into one that heals when it is back.
 func AsOutage(err error, engine *docker.Client) error {
 	if !docker.IsOutage(err) || errors.As(err, new(*controller.Outage)) {
 		return err
 	}
-	return &controller.Outage{Err: err, Over: func(ctx context.Context) bool { return engine.Ping(ctx) == nil }}
+	return &controller.Outage{Err: err, Over: func(ctx context.Context) bool { return engine.Recovered(ctx, err) }}
 }

@@ -51,7 +51,7 @@ func remove(entry protocol.Entry) error {
 	if err == nil {
 		defer func() { _ = d.Close() }()
 		// The root may be a mount, or hold what the image or the program put there.
-		if d.name != "." {
+		if d.name != "." && (!entry.KeepFolder || !isFolder(path.Join(string(entry.Root), d.name))) {
 			err = d.RemoveAll(d.name)
 		}
 	}
@@ -59,6 +59,11 @@ func remove(entry protocol.Entry) error {
 		return nil
 	}
 	return explain("delete", entry, err)
+}
+
+func isFolder(name string) bool {
+	info, err := os.Stat(name)
+	return err == nil && info.IsDir()
 }
 
 func write(entry protocol.Entry, content io.Reader) error {

@@ -15,7 +15,7 @@ import (
 )
 
 // Version is the payload of Hello. Any change to this package raises it.
-const Version = "joust-agent 1"
+const Version = "joust-agent 2"
 
 // MaxPayload bounds a frame. Files travel in smaller pieces.
 const MaxPayload = 1 << 20
@@ -50,6 +50,8 @@ type Entry struct {
 	Path []byte
 	Mode fs.FileMode
 	Link []byte
+	// KeepFolder has a Remove leave a folder, or a link to one, alone.
+	KeepFolder bool `json:",omitempty"`
 }
 
 // Result ends an update. The zero value is success.

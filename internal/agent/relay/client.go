@@ -24,6 +24,9 @@ func NewClient(conn io.ReadWriteCloser) (*Client, error) {
 // Close ends the tunnel and all its connections.
 func (c *Client) Close() { _ = c.session.Close() }
 
+// Closed reports whether the tunnel has ended.
+func (c *Client) Closed() bool { return c.session.IsClosed() }
+
 func (c *Client) ask(ctx context.Context, request string) (net.Conn, error) {
 	opened, err := c.session.OpenStream()
 	if err != nil {

@@ -5,17 +5,28 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strconv"
 	"time"
 )
 
-// drainPatience is how long a stopping pod looks for a daemon.
-const drainPatience = 10 * time.Second
+const (
+	// FirstDrainPort starts the relay's DrainPorts ports for AwaitDrain. With no daemon attached
+	// it closes their connections at once, so a pod can tell a daemon that is slow from none.
+	FirstDrainPort, DrainPorts = 31000, 1700
+	// drainPatience is how long a stopping pod goes on trying while it is turned away.
+	drainPatience = 10 * time.Second
+)
+
+func isDrainPort(port string) bool {
+	number, _ := strconv.Atoi(port)
+	return number >= FirstDrainPort && number < FirstDrainPort+DrainPorts
+}
 
 // AwaitDrain is run by a pod that is about to stop. It returns when the daemon has
 // no request under way there, when there is no daemon to ask, or after limit.
 //
 // The pod sends "NAME MILLISECONDS". The daemon answers with an empty line at once,
-// since the relay would hold the connection without one, and with another when it is done.
+// to show that it has heard, and with another when it is done.
 func AwaitDrain(address, pod string, limit time.Duration) {
 	end, answerBy := time.Now().Add(limit), time.Now().Add(min(limit, drainPatience))
 	for ; time.Now().Before(answerBy); time.Sleep(100 * time.Millisecond) {
@@ -25,10 +36,9 @@ func AwaitDrain(address, pod string, limit time.Duration) {
 		} else if err != nil {
 			continue
 		}
-		_ = conn.SetDeadline(answerBy)
+		_ = conn.SetDeadline(end)
 		_ = writeLine(conn, fmt.Sprint(pod, " ", time.Until(end).Milliseconds()))
 		if _, err = readLine(conn); err == nil {
-			_ = conn.SetDeadline(end)
 			_, _ = readLine(conn)
 		}
 		if _ = conn.Close(); err == nil {
@@ -41,7 +51,7 @@ func AwaitDrain(address, pod string, limit time.Duration) {
 func ServeDrain(ctx context.Context, conn net.Conn, drain func(ctx context.Context, pod string)) {
 	var pod string
 	var milliseconds int64
-	_ = conn.SetReadDeadline(time.Now().Add(drainPatience))
+	_ = conn.SetReadDeadline(time.Now().Add(time.Minute))
 	line, _ := readLine(conn)
 	if _, err := fmt.Sscan(line, &pod, &milliseconds); err != nil || writeLine(conn, "") != nil {
 		return

@@ -150,6 +150,9 @@ func (s *server) forward(conn net.Conn, port string) {
 			netpipe.Join(conn, &stream{Stream: opened})
 			return
 		}
+		if isDrainPort(port) {
+			return
+		}
 		select {
 		case <-replaced:
 		case <-limit.C:

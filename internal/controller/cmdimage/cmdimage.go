@@ -85,6 +85,9 @@ func (k kind) build(ctx context.Context, spec tiltv1.CmdImageSpec, job *imagebui
 		Args: spec.Args, Dir: spec.Dir, Env: environment(spec, job, ref), Stdout: job.Log, Stderr: job.Log, Grace: stopGrace,
 	})
 	job.Log.Flush()
+	if err != nil && ctx.Err() == nil && spec.OutputMode != tiltv1.CmdImageOutputRemote {
+		err = cmp.Or(job.Engine.Ping(ctx), err) // it may have stopped meanwhile
+	}
 	if err != nil {
 		return imagebuild.Product{}, fmt.Errorf("the build command of %s failed: %w", job.Ref, err)
 	}

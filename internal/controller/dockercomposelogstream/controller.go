@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/containerd/errdefs"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/joust-dev/joust/internal/controller"
@@ -64,8 +65,8 @@ func (c *Controller) stream(ctx context.Context, obj *tiltv1.DockerComposeLogStr
 			}
 		}
 	}
-	engine.FollowContainers(ctx, labels, func() error {
-		containers, err := engine.Containers(ctx, labels...)
+	engine.FollowContainers(ctx, labels, func(watching context.Context) error {
+		containers, err := engine.Containers(watching, labels...)
 		if err != nil {
 			return err
 		}
@@ -103,6 +104,7 @@ func (c *Controller) read(ctx context.Context, obj *tiltv1.DockerComposeLogStrea
 	if obj.Spec.SinceTime != nil {
 		cursor.Since = obj.Spec.SinceTime.Time
 	}
+	warned := false
 	for range wake {
 		err := engine.Logs(ctx, container, &cursor, log)
 		for docker.IsOutage(err) && ctx.Err() == nil {
@@ -115,8 +117,11 @@ func (c *Controller) read(ctx context.Context, obj *tiltv1.DockerComposeLogStrea
 			}
 		}
 		log.Flush()
-		if err != nil && ctx.Err() == nil && !docker.IsNotFound(err) {
-			c.report(obj, err)
+		if err != nil && ctx.Err() == nil && !docker.IsNotFound(err) && !errdefs.IsConflict(err) { // the latter is being removed
+			if c.report(obj, err); !warned {
+				warned = true
+				log.Warnf("Cannot read the log of %s: %v", container.Name, err)
+			}
 		}
 	}
 }

@@ -40,7 +40,7 @@ func (c *Controller) awaitDependencies(ctx context.Context, u *update) error {
 func (c *Controller) await(ctx context.Context, u *update, id identity, condition string) error {
 	goal := id.service + map[string]string{conditionHealthy: " to be healthy", conditionCompleted: " to finish", conditionReady: " to be ready"}[condition]
 	done, announced := errors.New("done"), false
-	err := u.engine.WatchContainers(ctx, id.labels(), func() error {
+	err := u.engine.WatchContainers(ctx, id.labels(), func(ctx context.Context) error {
 		switch met, err := c.check(ctx, id, condition); {
 		case err != nil:
 			return fmt.Errorf("waited for %s, but %w", goal, err)

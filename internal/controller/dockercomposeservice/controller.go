@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/joust-dev/joust/internal/buildcontext"
@@ -30,6 +31,8 @@ type Controller struct {
 	services map[identity]*service
 	// started maps each object that has been run, and not disabled since, to its service.
 	started map[string]identity
+	// swept holds the projects that have been rid of what an earlier daemon left.
+	swept sync.Map
 }
 
 // identity is what Compose knows a service by. An object can be renamed and keep it.
@@ -113,6 +116,9 @@ func (c *Controller) reconcile(ctx context.Context, pass *controller.Pass, obj *
 	if !obj.Status.LastApplyFinishTime.IsZero() {
 		fingerprint := []string{string(obj.UID), obj.Spec.Project.Name, obj.Spec.Service}
 		c.watches.Ensure(ctx, pass.Name, fingerprint, log, func(ctx context.Context) { c.watch(ctx, obj) })
+		if controller.Managed(obj) {
+			c.sweep(ctx, obj.Spec.Project.Name)
+		}
 	}
 	if image, err := builtImage(pass, obj); err == nil && !controller.Managed(obj) {
 		c.updates.Ensure(ctx, pass.Name, imagebuild.Digest(obj.UID, obj.Generation, image), log, func(ctx context.Context) {
@@ -120,6 +126,22 @@ func (c *Controller) reconcile(ctx context.Context, pass *controller.Pass, obj *
 		})
 	}
 	return nil
+}
+
+// sweep removes the services that have left a project since an earlier daemon started them.
+// Compose does so itself, but is not called for services that are up to date.
+func (c *Controller) sweep(ctx context.Context, project string) {
+	if _, done := c.swept.LoadOrStore(project, true); done {
+		return
+	}
+	declared := store.List[tiltv1.DockerComposeService](c.env.Store)
+	for _, key := range c.env.State.Keys(stateBucket) {
+		name, ours := strings.CutPrefix(key, project+"/")
+		id := identity{project, name}
+		if ours && !slices.ContainsFunc(declared, func(o *tiltv1.DockerComposeService) bool { return identify(o) == id }) {
+			c.removals.Go(func() { c.remove(ctx, id) })
+		}
+	}
 }
 
 // remove takes away a service's containers, unless an object wants them by the time it may.
@@ -138,6 +160,9 @@ func (c *Controller) remove(ctx context.Context, id identity) {
 			if err == nil {
 				err = c.engine().Remove(ctx, container.ID)
 			}
+		}
+		if err == nil {
+			c.env.State.Delete(stateBucket, id.project+"/"+id.service)
 		}
 		return err
 	}

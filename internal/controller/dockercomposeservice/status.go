@@ -18,7 +18,7 @@ func (c *Controller) watch(ctx context.Context, obj *tiltv1.DockerComposeService
 	id, log := identify(obj), c.env.SpanFor(obj)
 	down := false
 	var casualties []tiltv1.DockerComposeReplica
-	look := func() error {
+	look := func(ctx context.Context) error {
 		for _, replica := range casualties {
 			if err := c.engine().Start(ctx, replica.ID); docker.IsOutage(err) {
 				return err
@@ -35,7 +35,8 @@ func (c *Controller) watch(ctx context.Context, obj *tiltv1.DockerComposeService
 		down, casualties = false, nil
 		return nil
 	}
-	c.engine().FollowContainers(ctx, id.labels(), func() error { return c.service(id).inTurn(ctx, look) }, func(err error, signalled map[string]bool) {
+	lookInTurn := func(ctx context.Context) error { return c.service(id).inTurn(ctx, func() error { return look(ctx) }) }
+	c.engine().FollowContainers(ctx, id.labels(), lookInTurn, func(err error, signalled map[string]bool) {
 		if down {
 			return
 		}

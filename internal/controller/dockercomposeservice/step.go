@@ -1,6 +1,7 @@
 package dockercomposeservice
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -55,10 +56,14 @@ func (c *Controller) RunStep(ctx context.Context, step controller.Step) (control
 
 	u := &update{Step: step, obj: obj, engine: c.engine(), image: obj.Spec.Image}
 	u.call = compose.Call{Project: compose.Project(obj.Spec.Project), Env: u.engine.Env(), Log: step.Log}
-	skipped, err := c.apply(ctx, u)
+	var skipped bool
+	err := u.engine.Watched(ctx, func(ctx context.Context) (err error) { // Compose would wait for ever on an engine that hangs
+		skipped, err = c.apply(ctx, u)
+		return err
+	})
 	if err != nil && ctx.Err() == nil {
-		if down := u.engine.Ping(ctx); down != nil {
-			err = down
+		if !docker.IsOutage(err) {
+			err = cmp.Or(u.engine.Ping(ctx), err)
 		}
 		err = imagebuild.AsOutage(err, u.engine)
 	}
@@ -161,7 +166,7 @@ func (c *Controller) provideImage(ctx context.Context, u *update, last *record, 
 	if spec.Build == nil {
 		if spec.Image != "" && present.ID == "" {
 			// Up would pull too, but would keep the project's other services waiting.
-			return nil, c.compose.Pull(ctx, u.call, spec.Service)
+			return nil, docker.PullFailure(c.compose.Pull(ctx, u.call, spec.Service), spec.Image)
 		}
 		return nil, nil
 	}
@@ -175,7 +180,7 @@ func (c *Controller) provideImage(ctx context.Context, u *update, last *record, 
 	}
 	u.Progress(0, 0, "building")
 	if err := c.compose.Build(ctx, u.call, spec.Service); err != nil {
-		return nil, err
+		return nil, docker.BuildFailure(err)
 	}
 	after, err := sources.Scan(ctx, scan)
 	if err != nil {

@@ -32,6 +32,7 @@ type Controller struct {
 	startedAt time.Time
 	handMade  controller.Tasks
 	observers controller.Tasks
+	sweeps    controller.Tasks // by cluster
 
 	mu       sync.Mutex
 	slots    map[string]*slot
@@ -70,13 +71,14 @@ func (c *Controller) Run(ctx context.Context) {
 	c.loop.Run(ctx)
 	c.handMade.Wait()
 	c.observers.Wait()
+	c.sweeps.Wait()
 }
 
 func (c *Controller) reconcile(ctx context.Context, pass *controller.Pass, apply *tiltv1.KubernetesApply) error {
 	if apply == nil {
 		c.handMade.Stop(pass.Name)
 		c.observers.Stop(pass.Name)
-		return c.undeploy(ctx, pass.Name)
+		return c.undeploy(ctx, pass)
 	}
 	disable := controller.DisableStatus(pass, apply.Spec.DisableSource, apply.Status.DisableStatus)
 	if disable.Disabled {
@@ -87,9 +89,12 @@ func (c *Controller) reconcile(ctx context.Context, pass *controller.Pass, apply
 	}
 	if disable.State == tiltv1.DisableStateDisabled {
 		c.observers.Stop(pass.Name)
-		return c.undeploy(ctx, pass.Name)
+		return c.undeploy(ctx, pass)
 	}
 	c.observe(ctx, apply)
+	if cluster := apply.Spec.Cluster; c.env.Watches() && !apply.Status.LastApplyTime.IsZero() && apply.Status.Error == "" {
+		c.sweeps.Ensure(ctx, cluster, true, c.env.Log(), func(ctx context.Context) { c.sweep(ctx, cluster) })
+	}
 	if !disable.Disabled && !controller.Managed(apply) {
 		c.runHandMade(ctx, pass, apply)
 	}
@@ -105,16 +110,7 @@ func (c *Controller) runHandMade(ctx context.Context, pass *controller.Pass, app
 	fingerprint := fmt.Sprint(apply.UID, inputHash(apply, images), apply.Spec.DiscoveryStrategy, controller.LastRestart(pass, apply.Spec.RestartOn).Time.UnixNano())
 	log := c.env.SpanFor(apply)
 	c.handMade.Ensure(ctx, apply.Name, fingerprint, log, func(ctx context.Context) {
-		for {
-			_, err := c.RunStep(ctx, controller.NewStep(apply.Name, log))
-			if err == nil || ctx.Err() != nil {
-				return
-			}
-			log.Errorf("%v", err)
-			if outage, ok := errors.AsType[*controller.Outage](err); !ok || outage.Await(ctx) != nil {
-				return
-			}
-		}
+		controller.RunAlone(ctx, c, controller.NewStep(apply.Name, log))
 	})
 }
 
@@ -167,7 +163,7 @@ func (c *Controller) connect(ctx context.Context, name string) (*kube.Client, er
 }
 
 // outage marks err as one to retry when the cluster is back.
-func (c *Controller) outage(name string, err error) error {
+func (c *Controller) outage(name string, err error) *controller.Outage {
 	return &controller.Outage{Err: err, Over: func(context.Context) bool {
 		cluster := store.Get[tiltv1.Cluster](c.env.Store, name)
 		return cluster != nil && cluster.Status.ConnectedAt != nil

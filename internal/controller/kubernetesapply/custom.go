@@ -62,7 +62,9 @@ func (r *run) deployByCommand(ctx context.Context) error {
 		variables = append(variables, fmt.Sprintf("TILT_IMAGE_%d=%s", i, image.Ref), fmt.Sprintf("TILT_IMAGE_MAP_%d=%s", i, apply.Spec.ImageMaps[i]))
 	}
 	var output bytes.Buffer
-	if err := runCommand(ctx, r.env, apply, apply.Spec.ApplyCmd, variables, &output, r.step.Log); err != nil {
+	if err := r.blameOutage(ctx, r.client, apply.Spec.Cluster, func() error {
+		return runCommand(ctx, r.env, apply, apply.Spec.ApplyCmd, variables, &output, r.step.Log)
+	}); err != nil {
 		r.showOutput(output.String())
 		return fmt.Errorf("the apply command failed: %w", err)
 	}
@@ -84,6 +86,21 @@ func (r *run) deployByCommand(ctx context.Context) error {
 	r.env.State.Save(stateBucket, apply.Name, record)
 	r.awaitRollouts(ctx, objects)
 	return nil
+}
+
+// blameOutage runs a user's command, and takes its failure for an outage if the cluster failed meanwhile or does now.
+func (c *Controller) blameOutage(ctx context.Context, client *kube.Client, cluster string, command func() error) error {
+	doubts := client.Doubts()
+	err := command()
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	brief, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	if _, down := client.Version(brief); kube.IsOutage(down) || client.Doubts() != doubts {
+		return c.outage(cluster, fmt.Errorf("%w, while the cluster was out of reach", err))
+	}
+	return err
 }
 
 func parseResult(output string) ([]*manifest.Object, error) {

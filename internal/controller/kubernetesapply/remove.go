@@ -2,6 +2,7 @@ package kubernetesapply
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/joust-dev/joust/internal/controller"
@@ -63,7 +64,8 @@ func deleteObjects(ctx context.Context, client *kube.Client, apply *tiltv1.Kuber
 }
 
 // undeploy removes what a deleted or disabled KubernetesApply has deployed.
-func (c *Controller) undeploy(ctx context.Context, name string) error {
+func (c *Controller) undeploy(ctx context.Context, pass *controller.Pass) error {
+	name := pass.Name
 	if c.deploymentOf(name) == nil {
 		return nil
 	}
@@ -88,6 +90,7 @@ func (c *Controller) undeploy(ctx context.Context, name string) error {
 	if apply == nil {
 		log = c.env.Log() // its resource's log goes with it
 	}
+	store.Get[tiltv1.Cluster](pass, deployed.apply.Spec.Cluster) // so that its return brings the next attempt
 	if err := c.remove(ctx, deployed, apply != nil, log); err != nil {
 		return err
 	}
@@ -102,10 +105,15 @@ func (c *Controller) remove(ctx context.Context, d *deployment, keepData bool, l
 	if d.apply.Spec.DeleteCmd == nil {
 		return c.deleteUnclaimed(ctx, d.apply, d.objects, keepData, log)
 	}
-	// Running a user's command again and again would be worse than leaving the objects.
-	if err := runDeleteCommand(ctx, c.env, d.apply, log); err != nil && ctx.Err() == nil {
-		log.Errorf("%v", err)
+	client, err := c.connect(ctx, d.apply.Spec.Cluster)
+	if err != nil {
+		return err
 	}
+	err = c.blameOutage(ctx, client, d.apply.Spec.Cluster, func() error { return runDeleteCommand(ctx, c.env, d.apply, log) })
+	if _, outage := errors.AsType[*controller.Outage](err); outage || err == nil || ctx.Err() != nil {
+		return err
+	}
+	log.Errorf("%v", err) // running a user's command again and again would be worse than leaving the objects
 	return nil
 }
 

@@ -66,8 +66,11 @@ func (c *Controller) change(ctx context.Context, step controller.Step, act func(
 	if errors.Is(err, errNothingToRoll) {
 		return r, nil
 	}
-	if kube.IsUnreachable(err) {
+	if _, marked := errors.AsType[*controller.Outage](err); !marked && kube.IsOutage(err) {
 		err = c.outage(apply.Spec.Cluster, err)
+	}
+	if r.client != nil {
+		r.recordApplied()
 	}
 	r.next.failed = err != nil
 	c.mu.Lock()

@@ -11,6 +11,7 @@ import (
 	"github.com/joust-dev/joust/internal/driver/docker"
 	"github.com/joust-dev/joust/internal/driver/kube"
 	"github.com/joust-dev/joust/internal/health"
+	"github.com/joust-dev/joust/internal/imagebuild"
 	"github.com/joust-dev/joust/internal/imageref"
 	"github.com/joust-dev/joust/internal/store"
 	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
@@ -63,7 +64,7 @@ func (f finding) whyNotUpdatable() string {
 
 func (c *Controller) find(r store.Reader, update *tiltv1.LiveUpdate) finding {
 	if selector := update.Spec.Selector.DockerCompose; selector != nil {
-		return c.findInCompose(store.Get[tiltv1.DockerComposeService](r, selector.Service))
+		return findInCompose(imagebuild.EngineOf(r, c.docker, tiltv1.ClusterNameDocker), store.Get[tiltv1.DockerComposeService](r, selector.Service))
 	}
 	selector := update.Spec.Selector.Kubernetes
 	discovery := store.Get[tiltv1.KubernetesDiscovery](r, selector.DiscoveryName)
@@ -133,12 +134,15 @@ func usesSingleName(r store.Reader, name string) bool {
 	return cluster != nil && cluster.Status.Registry != nil && cluster.Status.Registry.SingleName != ""
 }
 
-func (c *Controller) findInCompose(service *tiltv1.DockerComposeService) (found finding) {
+func findInCompose(engine *docker.Client, service *tiltv1.DockerComposeService) (found finding) {
 	if service == nil {
 		return found
 	}
+	// While the engine is away its containers are unknown, and each gets the change when it is seen again.
+	state := service.Status.ContainerState
+	found.awaited = state != nil && state.Status == ""
 	for _, replica := range service.Status.Replicas {
-		t := target{key: replica.ID, id: replica.ID, name: replica.Name, label: replica.Name, reach: engineContainer{c.docker, replica.ID}}
+		t := target{key: replica.ID, id: replica.ID, name: replica.Name, label: replica.Name, reach: engineContainer{engine, replica.ID}}
 		switch replica.State.Status {
 		case "running":
 			t.phase = running
@@ -161,6 +165,8 @@ func (c podContainer) Exec(ctx context.Context, args []string, stdin io.Reader, 
 	return c.client.Exec(ctx, kube.Exec{Namespace: c.namespace, Pod: c.pod, Container: c.name, Args: args, Stdin: stdin, Stdout: stdout, Stderr: stderr})
 }
 
+func (podContainer) IsOutage(err error) bool { return kube.IsOutage(err) }
+
 // engineContainer is a Docker container. Unlike a pod's, it keeps its files over a restart.
 type engineContainer struct {
 	engine *docker.Client
@@ -173,6 +179,8 @@ func (c engineContainer) Exec(ctx context.Context, args []string, stdin io.Reade
 	}
 	return c.engine.Exec(ctx, c.id, args, stdin, stdout, stderr)
 }
+
+func (engineContainer) IsOutage(err error) bool { return docker.IsOutage(err) }
 
 func (c engineContainer) Arch(ctx context.Context) (string, error) {
 	container, err := c.engine.Container(ctx, c.id)

@@ -67,7 +67,7 @@ func destination(spec *tiltv1.LiveUpdateSpec, file string) (agent.File, bool) {
 			continue
 		}
 		relative, _ := filepath.Rel(source, file)
-		f := agent.File{Local: file, Follow: file == source, Root: root, Path: filepath.ToSlash(relative)}
+		f := agent.File{Local: file, IsSource: file == source, Root: root, Path: filepath.ToSlash(relative)}
 		switch {
 		case file != source || isFolder(source):
 		case strings.HasSuffix(sync.ContainerPath, "/"):

@@ -197,7 +197,9 @@ func (k *cluster) leave(workload string) {
 func (k *cluster) portOf(owner string, e model.Entrance) (port int32) {
 	k.update(func() {
 		for n := crc32.ChecksumIEEE(fmt.Append(nil, e)); ; n++ {
-			port = firstRelayPort + int32(n%relayPorts)
+			if port = firstRelayPort + int32(n%relayPorts); e.Drain {
+				port = relay.FirstDrainPort + int32(n%relay.DrainPorts)
+			}
 			if holder, taken := k.entrances[port]; !taken || holder.Entrance == e {
 				k.entrances[port] = entrance{e, owner}
 				return
@@ -232,11 +234,16 @@ func (k *cluster) observe(workload string, podIPs []string) (waiting string, fai
 func (k *cluster) dial(ctx context.Context, network, address string) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, tunnelPatience)
 	defer cancel()
-	var tunnel *relay.Client
-	if err := k.await(ctx, func() bool { tunnel = k.tunnel; return tunnel != nil }); err != nil {
-		return nil, fmt.Errorf("the relay is not connected: %w", err)
+	for {
+		var tunnel *relay.Client
+		if err := k.await(ctx, func() bool { tunnel = k.tunnel; return tunnel != nil && !tunnel.Closed() }); err != nil {
+			return nil, fmt.Errorf("the relay is not connected: %w", err)
+		}
+		// Nothing has been sent yet, so a connection whose tunnel has ended can take the next.
+		if conn, err := tunnel.Dial(ctx, network, address); err == nil || !tunnel.Closed() {
+			return conn, err
+		}
 	}
-	return tunnel.Dial(ctx, network, address)
 }
 
 // serve takes a connection that a pod has made to a Service.

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/joust-dev/joust/internal/controller"
 	"github.com/joust-dev/joust/internal/driver/kube"
 	"github.com/joust-dev/joust/internal/panics"
 	model "github.com/joust-dev/joust/internal/workload"
@@ -172,7 +174,9 @@ func (b *kubeBackend) carryOut(daemon context.Context) (wait time.Duration, fini
 		b.settled, b.running = o.key, false
 		return 0, true
 	case err != nil:
-		b.err = err
+		if b.err = err; kube.IsOutage(err) || errors.As(err, new(*controller.Outage)) {
+			return outageDelay, false
+		}
 		return retryDelay, false
 	}
 	if b.settled, b.err = o.key, nil; o.template.Spec.SupportDynamicTags {

@@ -65,7 +65,11 @@ func (b *kubeBackend) evict(ctx context.Context, pod kube.Pod) {
 	if client := b.client; !b.evicted[pod.UID] {
 		b.evicted[pod.UID] = true
 		b.in.background.Go(func() {
-			_, _ = client.Delete(ctx, []kube.Ref{{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name}})
+			if _, err := client.Delete(ctx, []kube.Ref{{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name}}); err != nil {
+				b.mu.Lock()
+				defer b.mu.Unlock()
+				delete(b.evicted, pod.UID) // the watch's return brings the next look
+			}
 		})
 	}
 }

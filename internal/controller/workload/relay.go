@@ -30,8 +30,8 @@ const (
 	manager    = "workload"
 	relayImage = "joust-relay"
 	agentPath  = "/joust-agent"
-	// retryDelay spaces out attempts to change the cluster.
-	retryDelay = 10 * time.Second
+	// retryDelay spaces out attempts to change the cluster, and outageDelay those that only an outage has failed.
+	retryDelay, outageDelay = 10 * time.Second, 2 * time.Second
 )
 
 // unheard takes the output of routine steps. Their errors are reported by other means.
@@ -65,6 +65,10 @@ func (k *cluster) runRelay(ctx context.Context) {
 				k.failure = fmt.Errorf("cannot deploy the relay through which pods are reached: %w", err)
 			}
 		})
+		if outage, ok := errors.AsType[*controller.Outage](err); ok {
+			_ = outage.Await(ctx)
+			continue
+		}
 		select {
 		case <-time.After(retryDelay):
 		case <-ctx.Done():

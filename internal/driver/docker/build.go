@@ -52,12 +52,16 @@ type BuildOptions struct {
 }
 
 // Build builds an image and returns its ID. It gives the image no name.
-func (c *Client) Build(ctx context.Context, o BuildOptions) (string, error) {
+func (c *Client) Build(ctx context.Context, o BuildOptions) (id string, err error) {
+	err = c.stream(ctx, func(ctx context.Context, api *client.Client) (err error) {
+		id, err = c.build(ctx, api, o)
+		return err
+	})
+	return id, err
+}
+
+func (c *Client) build(ctx context.Context, api *client.Client, o BuildOptions) (string, error) {
 	engine, err := c.Engine(ctx)
-	if err != nil {
-		return "", err
-	}
-	api, err := c.connect()
 	if err != nil {
 		return "", err
 	}

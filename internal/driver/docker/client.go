@@ -6,7 +6,6 @@ package docker
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -32,6 +31,7 @@ type Client struct {
 	engine *Engine // what api reaches, once asked
 	others map[string]*Client
 
+	vigil vigil
 	// restarts holds a *sync.RWMutex for each container that we have restarted. Restart holds it for writing.
 	restarts sync.Map
 }
@@ -95,43 +95,22 @@ func (c *Client) connect() (*client.Client, error) {
 
 // ask runs one short request.
 func ask[T any](ctx context.Context, c *Client, request func(context.Context, *client.Client) (T, error)) (T, error) {
+	return askWithin(ctx, c, answerTimeout, request)
+}
+
+func askWithin[T any](ctx context.Context, c *Client, limit time.Duration, request func(context.Context, *client.Client) (T, error)) (T, error) {
 	api, err := c.connect()
 	if err != nil {
 		var zero T
 		return zero, err
 	}
-	limited, cancel := context.WithTimeout(ctx, answerTimeout)
+	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	result, err := request(limited, api)
 	if err != nil && ctx.Err() == nil && limited.Err() != nil {
-		return result, c.unreachable(fmt.Errorf("no answer in %s", answerTimeout))
+		return result, c.unreachable(fmt.Errorf("no answer in %s", limit))
 	}
 	return result, c.explain(err)
-}
-
-// outage marks a failure that the user's files did not cause, and that may pass.
-type outage struct{ error }
-
-func (o outage) Unwrap() error { return o.error }
-
-// IsOutage reports whether err says that the engine or a registry did not answer.
-func IsOutage(err error) bool { return errors.As(err, new(outage)) }
-
-func (c *Client) explain(err error) error {
-	if client.IsErrConnectionFailed(err) {
-		return c.unreachable(err)
-	}
-	return err
-}
-
-func (c *Client) unreachable(cause error) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return outage{&usererr.Error{
-		What:  "cannot reach the Docker engine at " + c.where.host,
-		Cause: cause,
-		Next:  "Start Docker, or point DOCKER_HOST or `docker context use` at a running engine.",
-	}}
 }
 
 // Engine describes the engine.
@@ -168,14 +147,6 @@ func (c *Client) Engine(ctx context.Context) (Engine, error) {
 		engine.Host, c.engine = c.where.host, &engine
 		return engine, nil
 	})
-}
-
-// Ping returns nil if the engine answers.
-func (c *Client) Ping(ctx context.Context) error {
-	_, err := ask(ctx, c, func(ctx context.Context, api *client.Client) (client.PingResult, error) {
-		return api.Ping(ctx, client.PingOptions{})
-	})
-	return err
 }
 
 // MachineName is the host name of the engine's machine, such as "docker-desktop".

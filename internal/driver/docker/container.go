@@ -116,7 +116,7 @@ func (c *Client) Containers(ctx context.Context, labels ...string) ([]Container,
 // FollowContainers is WatchContainers that outlasts outages: it reports each
 // failure to broken, and tries again until ctx ends.
 // Broken also gets the IDs of the containers that the engine was seen to signal since they last started.
-func (c *Client) FollowContainers(ctx context.Context, labels []string, changed func() error, broken func(err error, signalled map[string]bool)) {
+func (c *Client) FollowContainers(ctx context.Context, labels []string, changed func(context.Context) error, broken func(err error, signalled map[string]bool)) {
 	for {
 		signalled := map[string]bool{}
 		err := c.watchContainers(ctx, labels, changed, signalled)
@@ -134,23 +134,23 @@ func (c *Client) FollowContainers(ctx context.Context, labels []string, changed 
 
 // WatchContainers calls changed once the watch is in place, and again whenever a
 // container with all these labels changes state. It returns only with an error.
-func (c *Client) WatchContainers(ctx context.Context, labels []string, changed func() error) error {
+func (c *Client) WatchContainers(ctx context.Context, labels []string, changed func(context.Context) error) error {
 	return c.watchContainers(ctx, labels, changed, map[string]bool{})
 }
 
-func (c *Client) watchContainers(ctx context.Context, labels []string, changed func() error, signalled map[string]bool) error {
-	api, err := c.connect()
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
+func (c *Client) watchContainers(ctx context.Context, labels []string, changed func(context.Context) error, signalled map[string]bool) error {
+	return c.stream(ctx, func(ctx context.Context, api *client.Client) error {
+		return c.readEvents(ctx, api, labels, changed, signalled)
+	})
+}
+
+func (c *Client) readEvents(ctx context.Context, api *client.Client, labels []string, changed func(context.Context) error, signalled map[string]bool) error {
 	filters := client.Filters{}.Add("type", string(events.ContainerEventType)).Add("label", labels...).
 		Add("event", "create", "start", "restart", "kill", "die", "destroy", "pause", "unpause", "rename", "health_status")
 	// The engine answers before it subscribes. Asking for the recent past closes that gap.
 	stream := api.Events(ctx, client.EventsListOptions{Filters: filters, Since: "1s"})
 	for {
-		if err := changed(); err != nil {
+		if err := changed(ctx); err != nil {
 			return err
 		}
 		select {
@@ -162,14 +162,25 @@ func (c *Client) watchContainers(ctx context.Context, labels []string, changed f
 				delete(signalled, event.Actor.ID)
 			}
 		case err := <-stream.Err:
-			return cmp.Or(ctx.Err(), c.unreachable(err))
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
+			return c.unreachable(err)
 		}
 	}
 }
 
 // Exec runs argv in a container and returns its exit code. Stdin may be nil.
 // Cancelling ctx closes the streams; the engine has no way to end the process.
-func (c *Client) Exec(ctx context.Context, id string, argv []string, stdin io.Reader, stdout, stderr io.Writer) (int, error) {
+func (c *Client) Exec(ctx context.Context, id string, argv []string, stdin io.Reader, stdout, stderr io.Writer) (code int, err error) {
+	err = c.Watched(ctx, func(ctx context.Context) (err error) {
+		code, err = c.exec(ctx, id, argv, stdin, stdout, stderr)
+		return err
+	})
+	return code, err
+}
+
+func (c *Client) exec(ctx context.Context, id string, argv []string, stdin io.Reader, stdout, stderr io.Writer) (int, error) {
 	created, err := ask(ctx, c, func(ctx context.Context, api *client.Client) (client.ExecCreateResult, error) {
 		return api.ExecCreate(ctx, id, client.ExecCreateOptions{Cmd: argv, AttachStdin: stdin != nil, AttachStdout: true, AttachStderr: true})
 	})
@@ -191,7 +202,10 @@ func (c *Client) Exec(ctx context.Context, id string, argv []string, stdin io.Re
 		}()
 	}
 	if _, err := stdcopy.StdCopy(stdout, stderr, stream.Reader); err != nil {
-		return 0, cmp.Or(ctx.Err(), err)
+		if ctx.Err() != nil {
+			return 0, ctx.Err()
+		}
+		return 0, c.explain(err)
 	}
 	return ask(ctx, c, func(ctx context.Context, api *client.Client) (int, error) {
 		// The streams can close a moment before the engine records the exit.
@@ -207,25 +221,21 @@ func (c *Client) Exec(ctx context.Context, id string, argv []string, stdin io.Re
 
 // CopyTo unpacks a tar archive into a folder of a container, which needs no tar of its own.
 func (c *Client) CopyTo(ctx context.Context, id, dir string, archive io.Reader) error {
-	api, err := c.connect()
-	if err != nil {
-		return err
-	}
-	_, err = api.CopyToContainer(ctx, id, client.CopyToContainerOptions{DestinationPath: dir, Content: archive})
-	return c.explain(err)
+	return c.stream(ctx, func(ctx context.Context, api *client.Client) error {
+		_, err := api.CopyToContainer(ctx, id, client.CopyToContainerOptions{DestinationPath: dir, Content: archive})
+		return c.explain(err)
+	})
 }
 
 // Restart stops a container, killing it after grace, and starts it again.
 func (c *Client) Restart(ctx context.Context, id string, grace time.Duration) error {
-	api, err := c.connect()
-	if err != nil {
-		return err
-	}
 	lock, _ := c.restarts.LoadOrStore(id, new(sync.RWMutex))
 	lock.(*sync.RWMutex).Lock()
 	defer lock.(*sync.RWMutex).Unlock()
-	_, err = api.ContainerRestart(ctx, id, client.ContainerRestartOptions{Timeout: new(int(grace.Seconds()))})
-	return c.explain(err)
+	return c.stream(ctx, func(ctx context.Context, api *client.Client) error {
+		_, err := api.ContainerRestart(ctx, id, client.ContainerRestartOptions{Timeout: new(int(grace.Seconds()))})
+		return c.explain(err)
+	})
 }
 
 // Start starts a stopped container.
@@ -238,15 +248,14 @@ func (c *Client) Start(ctx context.Context, id string) error {
 
 // Remove stops a container as it asks to be stopped, and removes it. Its volumes stay.
 func (c *Client) Remove(ctx context.Context, id string) error {
-	api, err := c.connect()
-	if err != nil {
-		return err
-	}
-	if _, err = api.ContainerStop(ctx, id, client.ContainerStopOptions{}); err == nil {
-		_, err = api.ContainerRemove(ctx, id, client.ContainerRemoveOptions{Force: true})
-	}
-	if IsNotFound(err) {
-		return nil
-	}
-	return c.explain(err)
+	return c.stream(ctx, func(ctx context.Context, api *client.Client) error {
+		_, err := api.ContainerStop(ctx, id, client.ContainerStopOptions{})
+		if err == nil {
+			_, err = api.ContainerRemove(ctx, id, client.ContainerRemoveOptions{Force: true})
+		}
+		if IsNotFound(err) {
+			return nil
+		}
+		return c.explain(err)
+	})
 }

@@ -6,9 +6,11 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os/exec"
 	"strings"
+	"time"
 
 	"github.com/moby/moby/api/pkg/authconfig"
 	"github.com/moby/moby/api/types/registry"
@@ -72,11 +74,11 @@ func (e Environment) credentials(ctx context.Context, host string) (registry.Aut
 func askHelper(ctx context.Context, program, server string) (registry.AuthConfig, error) {
 	auth := registry.AuthConfig{ServerAddress: server}
 	cmd := exec.CommandContext(ctx, program, "get")
-	cmd.Stdin = strings.NewReader(server)
+	cmd.Stdin, cmd.WaitDelay = strings.NewReader(server), 5*time.Second // a child of the helper may keep its pipes
 	out, err := cmd.Output()
 	var found struct{ Username, Secret string }
 	switch {
-	case err == nil:
+	case err == nil || errors.Is(err, exec.ErrWaitDelay):
 		err = json.Unmarshal(out, &found)
 	case bytes.Contains(out, []byte("credentials not found")):
 		return auth, nil

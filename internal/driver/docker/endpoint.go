@@ -61,7 +61,7 @@ func (e Environment) findEndpoint(host string) (endpoint, error) {
 		where := endpoint{host: host}
 		if strings.HasPrefix(host, "tcp://") {
 			where.certDir, where.skipVerify = e.get("DOCKER_CERT_PATH"), e.get("DOCKER_TLS_VERIFY") == ""
-			if !where.skipVerify {
+			if !where.skipVerify || e.get("DOCKER_TLS") != "" {
 				where.certDir = cmp.Or(where.certDir, e.ConfigDir())
 			}
 		}

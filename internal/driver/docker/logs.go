@@ -5,7 +5,9 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/moby/moby/api/pkg/stdcopy"
@@ -18,6 +20,8 @@ type LogCursor struct {
 	Since time.Time
 	// Standard output and error are stamped apart, so only each one's own times are in order.
 	streams [2]streamCursor
+	// pastDamage has the next reading start at the end.
+	pastDamage bool
 }
 
 // streamCursor passes on the stamped messages of one stream, except those that it has passed on before.
@@ -67,13 +71,44 @@ func (c *LogCursor) rewind(out io.Writer) time.Time {
 // Logs copies a container's output to out, from the cursor on, until the container stops.
 // Calls with the same cursor lose no line and repeat none.
 func (c *Client) Logs(ctx context.Context, container Container, cursor *LogCursor, out io.Writer) error {
-	api, err := c.connect()
-	if err != nil {
-		return err
+	for {
+		before := cursor.position()
+		err := c.stream(ctx, func(ctx context.Context, api *client.Client) error {
+			return c.readLog(ctx, api, container, cursor, out)
+		})
+		damaged := errors.Is(err, errDamagedLog)
+		if err != nil && !damaged {
+			return err
+		}
+		// After a crash of the engine a line of its file may be torn, and every reading stops there.
+		if cursor.pastDamage = damaged && cursor.position() == before; cursor.pastDamage {
+			_, _ = fmt.Fprintf(out, "[some lines may be missing here: %v]\n", err)
+		}
+		// An engine also ends the stream when it shuts down but keeps its containers, and old ones at a rotation.
+		if now, err := c.Container(ctx, container.ID); err != nil || now.Status != "running" {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(250 * time.Millisecond):
+		}
 	}
+}
+
+var errDamagedLog = errors.New("the engine cannot read its log")
+
+func (c *LogCursor) position() [2]int64 {
+	return [2]int64{c.streams[0].last.UnixNano(), c.streams[1].last.UnixNano()}
+}
+
+func (c *Client) readLog(ctx context.Context, api *client.Client, container Container, cursor *LogCursor, out io.Writer) error {
 	options := client.ContainerLogsOptions{ShowStdout: true, ShowStderr: true, Timestamps: true, Follow: true}
 	if since := cursor.rewind(out); !since.IsZero() {
 		options.Since = since.Format(time.RFC3339Nano)
+	}
+	if cursor.pastDamage {
+		options.Tail = "0"
 	}
 	body, err := api.ContainerLogs(ctx, container.ID, options)
 	if err != nil {
@@ -85,10 +120,13 @@ func (c *Client) Logs(ctx context.Context, container Container, cursor *LogCurso
 	} else {
 		_, err = stdcopy.StdCopy(&cursor.streams[0], &cursor.streams[1], body)
 	}
-	if err != nil && ctx.Err() == nil {
-		return c.unreachable(err)
+	if err == nil || ctx.Err() != nil {
+		return ctx.Err()
 	}
-	return ctx.Err()
+	if complaint, ok := strings.CutPrefix(err.Error(), "error from daemon in stream: "); ok {
+		return fmt.Errorf("%w: %s", errDamagedLog, strings.TrimSpace(complaint))
+	}
+	return c.unreachable(err)
 }
 
 // copyLines writes one line at a time. A terminal's log has no frames to say where messages end.

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/joust-dev/joust/internal/imageref"
 )
 
 const (
@@ -171,8 +173,9 @@ func (p *progress) explain(err error) error {
 			continue // stopped because another step failed
 		}
 		failure := fmt.Errorf("build step %s failed: %s", s.Name, shortCause(s.Error))
-		if strings.Contains(s.Name, "load metadata") && unanswered(s.Error) {
-			return outage{failure}
+		if image := fetchedBy(s.Name); image != "" && unanswered(s.Error) {
+			ref, _ := imageref.Parse(image) // the classic builder leaves variables in it
+			return outage{failure, ref}
 		}
 		return errors.Join(failure, lastLines(s.tail))
 	}

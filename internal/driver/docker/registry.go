@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
@@ -21,25 +20,39 @@ import (
 
 // Push sends a tagged image to its registry.
 func (c *Client) Push(ctx context.Context, ref imageref.Ref, log io.Writer) error {
-	api, err := c.connect()
-	if err != nil {
-		return err
-	}
 	login, err := c.env.encodedCredentials(ctx, ref.Host())
 	if err != nil {
 		return err
 	}
-	response, err := api.ImagePush(ctx, ref.String(), client.ImagePushOptions{RegistryAuth: login})
+	return c.stream(ctx, func(ctx context.Context, api *client.Client) error { return c.push(ctx, api, ref, login, log) })
+}
+
+func (c *Client) push(ctx context.Context, api *client.Client, ref imageref.Ref, login string, log io.Writer) error {
+	pushing, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	response, err := api.ImagePush(pushing, ref.String(), client.ImagePushOptions{RegistryAuth: login})
 	if err == nil {
+		var asked time.Time
 		err = readMessages(response, func(message jsonstream.Message) {
 			if message.Status == "Pushed" || strings.HasPrefix(message.Status, "Retrying in 1 ") {
 				_, _ = fmt.Fprintf(log, "    layer %s: %s\n", message.ID, strings.ToLower(message.Status))
 			}
+			// The engine would go on for a minute, in ever longer pauses, without saying why.
+			if strings.HasPrefix(message.Status, "Retrying in ") && time.Since(asked) > 3*time.Second {
+				if down := c.askRegistry(pushing, ref); down != nil && unanswered(down.Error()) {
+					giveUp(down)
+				}
+				asked = time.Now()
+			}
 		})
 	}
 	switch {
-	case err == nil || ctx.Err() != nil:
+	case ctx.Err() != nil:
 		return ctx.Err()
+	case pushing.Err() != nil:
+		return explainPush(ref, context.Cause(pushing))
+	case err == nil:
+		return nil
 	case errors.As(err, new(brokenStream)) || client.IsErrConnectionFailed(err):
 		return c.unreachable(err)
 	}
@@ -59,20 +72,9 @@ func explainPush(ref imageref.Ref, err error) error {
 		failure.Next = fmt.Sprintf("Check that the registry %s is running and accepts pushes.", ref.Host())
 	}
 	if unanswered(err.Error()) {
-		return outage{failure}
+		return outage{failure, ref}
 	}
 	return failure
-}
-
-// unanswered reads the engine's words, since its errors about registries carry no code.
-func unanswered(message string) bool {
-	return containsAny(message, "connection refused", "connection reset", "i/o timeout", "handshake timeout", "Client.Timeout",
-		"no route to host", "network is unreachable", "no such host", "server misbehaving", "EOF", "broken pipe", "blob upload unknown",
-		"502 Bad Gateway", "503 Service Unavailable", "504 Gateway")
-}
-
-func containsAny(text string, parts ...string) bool {
-	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
 }
 
 // InRegistry reports whether the registry is known to serve ref.
