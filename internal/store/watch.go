@@ -79,9 +79,18 @@ func (s *Store) announce(events []Event) {
 // Await returns once done holds, trying it at once and after changes to the given kinds
 // (or to any, if none is given).
 func (s *Store) Await(ctx context.Context, done func() bool, kinds ...*apis.Kind) error {
+	return s.await(ctx, done, func(e Event) bool { return len(kinds) == 0 || slices.Contains(kinds, e.Kind) })
+}
+
+// AwaitObject is Await for a condition on one object, so that many may wait on a kind that changes often.
+func (s *Store) AwaitObject(ctx context.Context, ref Ref, done func() bool) error {
+	return s.await(ctx, done, func(e Event) bool { return e.Ref == ref })
+}
+
+func (s *Store) await(ctx context.Context, done func() bool, matters func(Event) bool) error {
 	changed := make(chan struct{}, 1)
 	defer s.Subscribe(func(events []Event) {
-		if len(kinds) == 0 || slices.ContainsFunc(events, func(e Event) bool { return slices.Contains(kinds, e.Kind) }) {
+		if slices.ContainsFunc(events, matters) {
 			select {
 			case changed <- struct{}{}:
 			default:

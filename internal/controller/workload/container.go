@@ -134,7 +134,7 @@ func (c *container) runOnce(ctx context.Context, log *logs.Span) (code int32, wh
 // follow sends the id of the Cmd's process, and returns when that has ended.
 func (c *container) follow(ctx context.Context, name string, pids chan<- int, end *tiltv1.CmdStateTerminated) {
 	objects, sent := c.replica.backend.in.env.Store, false
-	_ = objects.Await(ctx, func() bool {
+	_ = objects.AwaitObject(ctx, store.Ref{Kind: apis.KindFor[tiltv1.Cmd](), Key: name}, func() bool {
 		cmd := store.Get[tiltv1.Cmd](objects, name)
 		switch {
 		case cmd == nil:
@@ -147,7 +147,7 @@ func (c *container) follow(ctx context.Context, name string, pids chan<- int, en
 			pids <- int(cmd.Status.Running.PID)
 		}
 		return false
-	}, apis.KindFor[tiltv1.Cmd]())
+	})
 }
 
 // attend returns when the process has ended. If it stopped the process for being unhealthy, it says why.
