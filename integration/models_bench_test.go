@@ -2,8 +2,10 @@ package integration
 
 import (
 	"bufio"
+	"context"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -14,6 +16,8 @@ import (
 	"time"
 
 	"github.com/joust-dev/joust/integration/harness"
+	"github.com/joust-dev/joust/internal/driver/proxy"
+	"github.com/joust-dev/joust/internal/netpipe"
 	llmazv1 "github.com/joust-dev/joust/pkg/apis/llmaz/v1alpha1"
 )
 
@@ -40,7 +44,24 @@ func timeReply(b *testing.B, base string, tokens int) (first, all float64) {
 	return first, time.Since(began).Seconds()
 }
 
-// BenchmarkModelGateway takes turns between the gateway and its server, and reports medians.
+// relayTo returns the address of a relay that only copies bytes. No gateway can cost less.
+func relayTo(b *testing.B, address string) string {
+	relay, err := proxy.Listen("127.0.0.1:0", func(_ context.Context, conn net.Conn) {
+		server, err := net.Dial("tcp", address)
+		if err != nil {
+			_ = conn.Close()
+			return
+		}
+		netpipe.Join(conn, server)
+	})
+	if err != nil {
+		b.Fatal(err)
+	}
+	b.Cleanup(relay.Close)
+	return "127.0.0.1:" + strconv.Itoa(relay.Port())
+}
+
+// BenchmarkModelGateway takes turns between the server, the gateway and a bare relay, and reports medians.
 func BenchmarkModelGateway(b *testing.B) {
 	const tokens = 256
 	m := withModels(harness.New(b, nil))
@@ -50,10 +71,12 @@ func BenchmarkModelGateway(b *testing.B) {
 	args, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", m.replicas("a", 1)[0].PID))
 	_, rest, _ := strings.Cut(string(args), "--port\x00")
 	port, _, _ := strings.Cut(rest, "\x00")
-	bases := [2]string{"http://127.0.0.1:" + port + "/v1", m.gateway()}
-	var firsts, rates [2][]float64
+	server := "127.0.0.1:" + port
+	bases := [3]string{"http://" + server + "/v1", m.gateway(), "http://" + relayTo(b, server) + "/v1"}
+	var firsts, rates [3][]float64
 	for round := range 200 {
-		for _, i := range []int{round % 2, 1 - round%2} {
+		for turn := range bases {
+			i := (round + turn) % len(bases)
 			first, _ := timeReply(b, bases[i], 1)
 			if firsts[i] = append(firsts[i], 1000*first); round < 30 {
 				_, all := timeReply(b, bases[i], tokens)
@@ -66,6 +89,7 @@ func BenchmarkModelGateway(b *testing.B) {
 	b.ReportMetric(middle(firsts[1])-middle(firsts[0]), "added-first-ms")
 	b.ReportMetric(middle(rates[0]), "direct-tokens/s")
 	b.ReportMetric(100*middle(rates[1])/middle(rates[0]), "%-of-direct")
+	b.ReportMetric(100*middle(rates[2])/middle(rates[0]), "relay-%-of-direct")
 }
 
 // BenchmarkModelDownload reports the peak memory of a daemon that fetches one file.
