@@ -11,9 +11,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/joust-dev/joust/internal/decode"
 	"github.com/joust-dev/joust/internal/manifest"
 	"github.com/joust-dev/joust/internal/usererr"
-	"github.com/joust-dev/joust/internal/workload"
 	"github.com/joust-dev/joust/pkg/apis"
 	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
 	llmazv1 "github.com/joust-dev/joust/pkg/apis/llmaz/v1alpha1"
@@ -33,7 +33,7 @@ func Load(file, text, dir string) (objects []apis.Object, warned []string, err e
 		}
 		switch {
 		case problem != nil:
-			return nil, nil, &manifest.Error{File: file, Line: workload.LineOf(text, d.Line, problem.Field), Message: problem.Error()}
+			return nil, nil, &manifest.Error{File: file, Line: decode.LineOf(text, d.Line, problem.Field), Message: problem.Error()}
 		case obj == nil:
 			warned = append(warned, fmt.Sprintf("%s:%d: %s", file, d.Line, skipped))
 		default:
@@ -43,12 +43,12 @@ func Load(file, text, dir string) (objects []apis.Object, warned []string, err e
 	return objects, warned, nil
 }
 
-func decodeDocument(value any) (_ apis.Object, skipped joustv1.Warning, _ *workload.FieldError) {
-	data, _ := value.(workload.Data)
+func decodeDocument(value any) (_ apis.Object, skipped joustv1.Warning, _ *decode.FieldError) {
+	data, _ := value.(decode.Data)
 	name, _ := data["kind"].(string)
 	version, _ := data["apiVersion"].(string)
 	if name == "" || version == "" {
-		return nil, skipped, &workload.FieldError{Field: "kind", Problem: "each document must be a mapping with an apiVersion and a kind"}
+		return nil, skipped, &decode.FieldError{Field: "kind", Problem: "each document must be a mapping with an apiVersion and a kind"}
 	}
 	var known []string
 	for _, kind := range llmazv1.Kinds {
@@ -58,9 +58,9 @@ func decodeDocument(value any) (_ apis.Object, skipped joustv1.Warning, _ *workl
 		case version == want:
 			obj := kind.New()
 			delete(data, "status")
-			return obj, skipped, workload.Decode(data, nil, obj)
+			return obj, skipped, decode.Into(data, nil, obj)
 		case strings.Contains(version, "llmaz"):
-			return nil, skipped, &workload.FieldError{Field: "apiVersion", Problem: "must be " + want}
+			return nil, skipped, &decode.FieldError{Field: "apiVersion", Problem: "must be " + want}
 		}
 	}
 	skipped = joustv1.Warning{Code: WarnKindSkipped, Field: version + " " + name, Message: "is not a kind that serves models; k8s_yaml() would send it to the cluster"}
@@ -72,7 +72,7 @@ func decodeDocument(value any) (_ apis.Object, skipped joustv1.Warning, _ *workl
 
 // Patch merges data into the spec that the pointer leads to: mappings key by key, and None removes.
 func Patch[S any](spec *S, patch any) error {
-	if problem := workload.Decode(patch, field.NewPath("spec"), new(S)); problem != nil {
+	if problem := decode.Into(patch, field.NewPath("spec"), new(S)); problem != nil {
 		return problem
 	}
 	text, _ := json.Marshal(spec)
@@ -81,14 +81,14 @@ func Patch[S any](spec *S, patch any) error {
 		return err
 	}
 	*spec = *new(S)
-	if problem := workload.Decode(workload.Merge(current[0].Value, patch), field.NewPath("spec"), spec); problem != nil {
+	if problem := decode.Into(decode.Merge(current[0].Value, patch), field.NewPath("spec"), spec); problem != nil {
 		return problem
 	}
 	return nil
 }
 
 // Admit fills in the defaults of a declared object, and returns its first mistake.
-func Admit(obj apis.Object, dir string) *workload.FieldError {
+func Admit(obj apis.Object, dir string) *decode.FieldError {
 	if obj.SetManagedFields(nil); apis.KindOf(obj).Namespaced {
 		obj.SetNamespace(cmp.Or(obj.GetNamespace(), metav1.NamespaceDefault))
 	} else {
@@ -103,7 +103,7 @@ func Admit(obj apis.Object, dir string) *workload.FieldError {
 		defaulter.Default()
 	}
 	if problems := obj.(apis.Validator).Validate(); len(problems) > 0 {
-		return &workload.FieldError{Field: problems[0].Field, Problem: problems[0].ErrorBody()}
+		return &decode.FieldError{Field: problems[0].Field, Problem: problems[0].ErrorBody()}
 	}
 	return nil
 }

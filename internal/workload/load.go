@@ -7,14 +7,13 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/joust-dev/joust/internal/decode"
 	"github.com/joust-dev/joust/internal/manifest"
 	"github.com/joust-dev/joust/internal/usererr"
 	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
@@ -38,12 +37,12 @@ type Loader struct {
 
 // document is the top level of every kind.
 type document struct {
-	Kind        string `json:"kind"`
-	Name        string `json:"name"`
-	GVC         string `json:"gvc"`
-	Description string `json:"description"`
-	Tags        Data   `json:"tags"`
-	Spec        Data   `json:"spec"`
+	Kind        string      `json:"kind"`
+	Name        string      `json:"name"`
+	GVC         string      `json:"gvc"`
+	Description string      `json:"description"`
+	Tags        decode.Data `json:"tags"`
+	Spec        decode.Data `json:"spec"`
 	// Type and Data are a secret's.
 	Type string `json:"type"`
 	Data any    `json:"data"`
@@ -61,7 +60,7 @@ func (l *Loader) Load(file, text string) error {
 	for _, d := range documents {
 		l.place = fmt.Sprintf("%s:%d", file, d.Line)
 		if problem := l.add(d.Value); problem != nil {
-			return &manifest.Error{File: file, Line: LineOf(text, d.Line, problem.Field), Message: problem.Error()}
+			return &manifest.Error{File: file, Line: decode.LineOf(text, d.Line, problem.Field), Message: problem.Error()}
 		}
 	}
 	return nil
@@ -71,15 +70,15 @@ func (l *Loader) warn(warning joustv1.Warning) {
 	l.Warnings = append(l.Warnings, l.place+": "+warning.String())
 }
 
-func (l *Loader) add(value any) *FieldError {
-	data, _ := value.(Data)
+func (l *Loader) add(value any) *decode.FieldError {
+	data, _ := value.(decode.Data)
 	kind, _ := data["kind"].(string)
 	kinds := []string{"workload", "gvc", "secret", "volumeset"}
 	switch {
 	case kind == "":
-		return &FieldError{"kind", "each document must be a mapping with a kind, such as workload"}
+		return &decode.FieldError{Field: "kind", Problem: "each document must be a mapping with a kind, such as workload"}
 	case data["apiVersion"] != nil:
-		return &FieldError{"apiVersion", "this is a Kubernetes object; pass it to k8s_yaml()"}
+		return &decode.FieldError{Field: "apiVersion", Problem: "this is a Kubernetes object; pass it to k8s_yaml()"}
 	case !slices.Contains(kinds, kind):
 		l.warn(joustv1.Warning{Code: WarnKindSkipped, Field: fmt.Sprint(kind, " ", data["name"]), Message: "this kind has no meaning here" + usererr.DidYouMean(kind, kinds)})
 		return nil
@@ -92,15 +91,15 @@ func (l *Loader) add(value any) *FieldError {
 		}
 	}
 	var d document
-	if problem := Decode(data, nil, &d); problem != nil {
+	if problem := decode.Into(data, nil, &d); problem != nil {
 		return problem
 	}
-	d.Spec, _ = data["spec"].(Data) // as read, with its whole numbers
+	d.Spec, _ = data["spec"].(decode.Data) // as read, with its whole numbers
 	switch {
 	case d.Name == "":
-		return &FieldError{"name", "is required"}
+		return &decode.FieldError{Field: "name", Problem: "is required"}
 	case kind != "secret" && (d.Type != "" || d.Data != nil):
-		return &FieldError{map[bool]string{true: "type", false: "data"}[d.Type != ""], "unknown field; it belongs under spec, if anywhere"}
+		return &decode.FieldError{Field: map[bool]string{true: "type", false: "data"}[d.Type != ""], Problem: "unknown field; it belongs under spec, if anywhere"}
 	case kind == "workload":
 		return l.addWorkload(d, leftovers)
 	}
@@ -126,11 +125,11 @@ func (l *Loader) add(value any) *FieldError {
 }
 
 // readOneField reads the only field of a spec that matters here, and warns of the others.
-func readOneField[T any](l *Loader, d document, name string, into *T) *FieldError {
+func readOneField[T any](l *Loader, d document, name string, into *T) *decode.FieldError {
 	if others := slices.DeleteFunc(slices.Sorted(maps.Keys(d.Spec)), func(key string) bool { return key == name }); len(others) > 0 {
 		l.warn(joustv1.Warning{Code: WarnCloudOnly, Field: fmt.Sprintf("%s %s: spec.%s", d.Kind, d.Name, strings.Join(others, ", spec.")), Message: onlyInCloud})
 	}
-	return Decode(d.Spec[name], field.NewPath("spec", name), into)
+	return decode.Into(d.Spec[name], field.NewPath("spec", name), into)
 }
 
 func asText(value any) string {
@@ -141,14 +140,14 @@ func asText(value any) string {
 	return string(encoded)
 }
 
-func (l *Loader) addSecret(d document) *FieldError {
+func (l *Loader) addSecret(d document) *decode.FieldError {
 	secret := &joustv1.Secret{ObjectMeta: metav1.ObjectMeta{Name: d.Name}, Spec: joustv1.SecretSpec{Type: d.Type, Data: map[string]joustv1.SecretValue{}}}
-	data, isMapping := d.Data.(Data)
+	data, isMapping := d.Data.(decode.Data)
 	switch {
 	case d.Spec != nil:
-		return &FieldError{"spec", "unknown field; a secret has type and data"}
+		return &decode.FieldError{Field: "spec", Problem: "unknown field; a secret has type and data"}
 	case d.Data == nil:
-		return &FieldError{"data", "is required"}
+		return &decode.FieldError{Field: "data", Problem: "is required"}
 	case !isMapping: // such as a Docker login, which is one string
 		secret.Spec.Type, secret.Spec.Data[joustv1.SecretPayload] = joustv1.SecretOpaque, joustv1.SecretValue(asText(d.Data))
 	case d.Type == joustv1.SecretOpaque:
@@ -156,19 +155,19 @@ func (l *Loader) addSecret(d document) *FieldError {
 			Payload  any    `json:"payload"`
 			Encoding string `json:"encoding"`
 		}
-		if problem := Decode(data, field.NewPath("data"), &opaque); problem != nil {
+		if problem := decode.Into(data, field.NewPath("data"), &opaque); problem != nil {
 			return problem
 		} else if opaque.Payload == nil {
-			return &FieldError{"data.payload", "is required"}
+			return &decode.FieldError{Field: "data.payload", Problem: "is required"}
 		}
 		payload := asText(opaque.Payload)
 		if opaque.Encoding == "base64" {
 			decoded, err := base64.StdEncoding.DecodeString(strings.TrimSpace(payload))
 			if payload = string(decoded); err != nil {
-				return &FieldError{"data.payload", "is not base64"}
+				return &decode.FieldError{Field: "data.payload", Problem: "is not base64"}
 			}
 		} else if opaque.Encoding != "" && opaque.Encoding != "plain" {
-			return &FieldError{"data.encoding", "must be plain or base64"}
+			return &decode.FieldError{Field: "data.encoding", Problem: "must be plain or base64"}
 		}
 		secret.Spec.Data[joustv1.SecretPayload] = joustv1.SecretValue(payload)
 	default:
@@ -177,15 +176,15 @@ func (l *Loader) addSecret(d document) *FieldError {
 		}
 	}
 	if errs := secret.Validate(); len(errs) > 0 {
-		return &FieldError{strings.TrimPrefix(errs[0].Field, "spec."), errs[0].ErrorBody()}
+		return &decode.FieldError{Field: strings.TrimPrefix(errs[0].Field, "spec."), Problem: errs[0].ErrorBody()}
 	}
 	l.Secrets = append(l.Secrets, secret)
 	return nil
 }
 
-func (l *Loader) addWorkload(d document, warnings []joustv1.Warning) *FieldError {
+func (l *Loader) addWorkload(d document, warnings []joustv1.Warning) *decode.FieldError {
 	w := &joustv1.Workload{ObjectMeta: metav1.ObjectMeta{Name: d.Name, Annotations: map[string]string{joustv1.AnnotationLoadedFrom: l.place}}}
-	if problem := Decode(d.Spec, field.NewPath("spec"), &w.Spec); problem != nil {
+	if problem := decode.Into(d.Spec, field.NewPath("spec"), &w.Spec); problem != nil {
 		return problem
 	}
 	if d.Description != "" {
@@ -211,31 +210,6 @@ func (l *Loader) addWorkload(d document, warnings []joustv1.Warning) *FieldError
 	}
 	l.Workloads = append(l.Workloads, w)
 	return Check(w)
-}
-
-// LineOf finds a field, or else the nearest one above it, in the document that starts at a line.
-func LineOf(text string, start int, path string) int {
-	lines := strings.SplitAfter(text, "\n")
-	var root yaml.Node
-	if start > len(lines) || yaml.NewDecoder(strings.NewReader(strings.Join(lines[start-1:], ""))).Decode(&root) != nil || len(root.Content) == 0 {
-		return start
-	}
-	node, line := root.Content[0], root.Content[0].Line
-	for _, step := range strings.FieldsFunc(path, func(r rune) bool { return r == '.' || r == '[' || r == ']' }) {
-		var next *yaml.Node
-		if i, err := strconv.Atoi(step); err == nil && node.Kind == yaml.SequenceNode && i < len(node.Content) {
-			next, line = node.Content[i], node.Content[i].Line
-		}
-		for i := 0; node.Kind == yaml.MappingNode && i+1 < len(node.Content); i += 2 {
-			if node.Content[i].Value == step {
-				next, line = node.Content[i+1], node.Content[i].Line
-			}
-		}
-		if node = next; node == nil {
-			break
-		}
-	}
-	return start + line - 1
 }
 
 // BuildName returns the image N:T of a link //image/N:T or /org/O/image/N:T.

@@ -1,32 +1,33 @@
-package workload
+// Package decode turns the untyped data of YAML and Starlark into API types, and says where it is wrong.
+package decode
 
 import (
 	"encoding/json"
-	"fmt"
 	"maps"
 	"reflect"
 	"slices"
 	"strconv"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/joust-dev/joust/internal/apischema"
 	"github.com/joust-dev/joust/internal/usererr"
-	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
 )
 
 // Data is a mapping from YAML or Starlark.
 type Data = map[string]any
 
-// FieldError is a mistake at one place in a workload.
+// FieldError is a mistake at one place in the data.
 type FieldError struct{ Field, Problem string }
 
 func (e *FieldError) Error() string { return e.Field + ": " + e.Problem }
 
-// Decode fills what into points at from data. Unlike encoding/json, it knows the whole path of
+// Into fills what into points at from data. Unlike encoding/json, it knows the whole path of
 // each mistake, minds case, and never quotes a value, which may be secret.
-func Decode(data any, at *field.Path, into any) *FieldError {
-	data, problem := conform(data, reflect.TypeOf(into), at)
+func Into(data any, at *field.Path, into any) *FieldError {
+	data, problem := Conform(data, reflect.TypeOf(into), at)
 	if problem != nil {
 		return problem
 	}
@@ -40,8 +41,8 @@ func Decode(data any, at *field.Path, into any) *FieldError {
 	return nil
 }
 
-// conform checks data against a type. It returns a copy in which whole numbers given for text are text.
-func conform(data any, t reflect.Type, at *field.Path) (any, *FieldError) {
+// Conform checks data against a type. It returns a copy in which whole numbers given for text are text.
+func Conform(data any, t reflect.Type, at *field.Path) (any, *FieldError) {
 	for t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
@@ -73,7 +74,7 @@ func conform(data any, t reflect.Type, at *field.Path) (any, *FieldError) {
 		items = slices.Clone(items)
 		for i := range items {
 			var problem *FieldError
-			if items[i], problem = conform(items[i], t.Elem(), at.Index(i)); problem != nil {
+			if items[i], problem = Conform(items[i], t.Elem(), at.Index(i)); problem != nil {
 				return nil, problem
 			}
 		}
@@ -113,7 +114,7 @@ func conformMapping(mapping Data, t reflect.Type, at *field.Path) (any, *FieldEr
 			return nil, &FieldError{at.Child(key).String(), "unknown field" + hint}
 		}
 		var problem *FieldError
-		if checked[key], problem = conform(mapping[key], inner, at.Child(key)); problem != nil {
+		if checked[key], problem = Conform(mapping[key], inner, at.Child(key)); problem != nil {
 			return nil, problem
 		}
 	}
@@ -123,42 +124,11 @@ func conformMapping(mapping Data, t reflect.Type, at *field.Path) (any, *FieldEr
 func jsonFields(t reflect.Type) map[string]reflect.Type {
 	fields := map[string]reflect.Type{}
 	if t.Kind() == reflect.Struct {
-		for f := range t.Fields() {
-			if name, _, _ := strings.Cut(f.Tag.Get("json"), ","); name != "" {
-				fields[name] = f.Type
-			} else if f.Anonymous {
-				maps.Copy(fields, jsonFields(f.Type))
-			}
+		for _, f := range apischema.Fields(t) {
+			fields[f.Name] = f.Type
 		}
 	}
 	return fields
-}
-
-// Patch merges data into a spec: mappings key by key, containers by name, and None removes.
-func Patch(spec *joustv1.WorkloadSpec, patch any) error {
-	at := field.NewPath("spec")
-	patch, problem := conform(patch, reflect.TypeFor[joustv1.WorkloadSpec](), at)
-	if problem != nil {
-		return problem
-	}
-	var merged Data
-	text, err := json.Marshal(spec)
-	if err == nil {
-		err = json.Unmarshal(text, &merged)
-	}
-	if err != nil {
-		return err
-	}
-	changes, _ := patch.(Data)
-	if containers, ok := changes["containers"].([]any); ok {
-		before, _ := merged["containers"].([]any)
-		changes["containers"] = mergeContainers(before, containers)
-	}
-	if text, err = json.Marshal(Merge(merged, changes)); err != nil {
-		return err
-	}
-	*spec = joustv1.WorkloadSpec{}
-	return json.Unmarshal(text, spec)
 }
 
 // Merge lays patch over base, mappings key by key. It may modify base.
@@ -174,33 +144,27 @@ func Merge(base, patch any) any {
 	return into
 }
 
-// mergeContainers takes an entry with no name to mean the first container.
-func mergeContainers(containers, patches []any) []any {
-	nameOf := func(container any) any {
-		fields, _ := container.(Data)
-		return fields["name"]
+// LineOf finds a field, or else the nearest one above it, in the document that starts at a line.
+func LineOf(text string, start int, path string) int {
+	lines := strings.SplitAfter(text, "\n")
+	var root yaml.Node
+	if start > len(lines) || yaml.NewDecoder(strings.NewReader(strings.Join(lines[start-1:], ""))).Decode(&root) != nil || len(root.Content) == 0 {
+		return start
 	}
-	for _, patch := range patches {
-		i := slices.IndexFunc(containers, func(c any) bool { return nameOf(patch) == nil || nameOf(c) == nameOf(patch) })
-		if i < 0 {
-			containers = append(containers, patch)
-		} else {
-			containers[i] = Merge(containers[i], patch)
+	node, line := root.Content[0], root.Content[0].Line
+	for _, step := range strings.FieldsFunc(path, func(r rune) bool { return r == '.' || r == '[' || r == ']' }) {
+		var next *yaml.Node
+		if i, err := strconv.Atoi(step); err == nil && node.Kind == yaml.SequenceNode && i < len(node.Content) {
+			next, line = node.Content[i], node.Content[i].Line
+		}
+		for i := 0; node.Kind == yaml.MappingNode && i+1 < len(node.Content); i += 2 {
+			if node.Content[i].Value == step {
+				next, line = node.Content[i+1], node.Content[i].Line
+			}
+		}
+		if node = next; node == nil {
+			break
 		}
 	}
-	return containers
-}
-
-// Check fills in a workload's defaults, and returns its first mistake.
-func Check(w *joustv1.Workload) *FieldError {
-	w.Default()
-	errs := w.Validate()
-	if len(errs) == 0 {
-		return nil
-	}
-	problem := &FieldError{strings.TrimPrefix(errs[0].Field, "metadata."), errs[0].ErrorBody()}
-	for _, other := range errs[1:] {
-		problem.Problem += fmt.Sprintf("\n%s", other)
-	}
-	return problem
+	return start + line - 1
 }
