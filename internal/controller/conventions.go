@@ -9,6 +9,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/joust-dev/joust/internal/ignore"
 	"github.com/joust-dev/joust/internal/logs"
 	"github.com/joust-dev/joust/internal/store"
 	"github.com/joust-dev/joust/pkg/apis"
@@ -140,4 +141,13 @@ func NewFiles(old, watch *tiltv1.FileWatch) (files []string) {
 		}
 	}
 	return files
+}
+
+// Ignores compiles an object's ignore lists.
+func Ignores(defs []tiltv1.IgnoreDef) (*ignore.Matcher, error) {
+	lists := make([]ignore.List, len(defs))
+	for i, def := range defs {
+		lists[i] = ignore.List{Base: def.BasePath, Patterns: def.Patterns}
+	}
+	return ignore.New(lists...)
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/joust-dev/joust/internal/buildcontext"
+	"github.com/joust-dev/joust/internal/controller"
 	"github.com/joust-dev/joust/internal/ignore"
 	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
 )
@@ -21,11 +22,7 @@ type Sources struct {
 
 // Scan lists the sources, reusing the hashes in known.
 func (s Sources) Scan(ctx context.Context, known buildcontext.Files) (buildcontext.Files, error) {
-	var lists []ignore.List
-	for _, def := range s.Ignores {
-		lists = append(lists, ignore.List{Base: def.BasePath, Patterns: def.Patterns})
-	}
-	matcher, err := ignore.New(lists...)
+	matcher, err := controller.Ignores(s.Ignores)
 	if err != nil {
 		return nil, err
 	}

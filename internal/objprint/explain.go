@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/joust-dev/joust/internal/apischema"
+	"github.com/joust-dev/joust/internal/termtext"
 	"github.com/joust-dev/joust/internal/usererr"
 	"github.com/joust-dev/joust/pkg/apis"
 )
@@ -77,18 +78,9 @@ func listFields(b *strings.Builder, within []reflect.Type, recursive bool) {
 
 // wrap breaks text into indented lines.
 func wrap(text string) string {
-	const indent, width = "   ", 80
-	var wrapped strings.Builder
-	line := indent
-	for word := range strings.FieldsSeq(text) {
-		if line != indent && len(line)+1+len(word) > width {
-			wrapped.WriteString(line + "\n")
-			line = indent
-		}
-		line += " " + word
+	const indent, width = "    ", 80
+	if strings.TrimSpace(text) == "" {
+		return ""
 	}
-	if line != indent {
-		wrapped.WriteString(line + "\n")
-	}
-	return wrapped.String()
+	return termtext.Wrap(text, width, indent, indent) + "\n"
 }

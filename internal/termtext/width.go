@@ -56,3 +56,20 @@ func Pad(text string, width int) string {
 	text = Truncate(text, width)
 	return text + strings.Repeat(" ", max(0, width-Width(text)))
 }
+
+// Wrap breaks plain text between words into lines of at most width cells, which start with first and then with rest.
+func Wrap(text string, width int, first, rest string) string {
+	var lines []string
+	line := first
+	for i, word := range strings.Fields(text) {
+		switch {
+		case i == 0:
+			line += word
+		case Width(line)+1+Width(word) > width:
+			lines, line = append(lines, line), rest+word
+		default:
+			line += " " + word
+		}
+	}
+	return strings.Join(append(lines, line), "\n")
+}

@@ -172,11 +172,7 @@ func (c *Controller) missedSave(ctx context.Context, tf *tiltv1.Tiltfile, result
 	if err != nil {
 		return ""
 	}
-	var lists []ignore.List
-	for _, def := range result.Settings.WatchIgnores {
-		lists = append(lists, ignore.List{Base: def.BasePath, Patterns: def.Patterns})
-	}
-	silenced, _ := ignore.New(lists...) // the evaluation has checked them
+	silenced, _ := controller.Ignores(result.Settings.WatchIgnores) // the evaluation has checked them
 	ignored := func(path string) bool { return silenced.Ignores(path) || ignore.IsEditorLitter(path) }
 	for _, path := range unwatched {
 		if !ignored(path) && result.Files.Changed(path, ignored) {

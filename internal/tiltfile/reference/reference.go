@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/joust-dev/joust/internal/termtext"
 	"github.com/joust-dev/joust/internal/tiltfile/builtins"
 	"github.com/joust-dev/joust/internal/tiltfile/lang"
 	"github.com/joust-dev/joust/internal/usererr"
@@ -138,19 +139,4 @@ func parameterList(b *builtins.Builtin, annotate func(lang.Param) string) string
 	return strings.Join(list, ", ")
 }
 
-func wrap(text, first, rest string) string {
-	const width = 100
-	var lines []string
-	line := first
-	for i, word := range strings.Fields(text) {
-		switch {
-		case i == 0:
-			line += word
-		case len(line)+1+len(word) > width:
-			lines, line = append(lines, line), rest+word
-		default:
-			line += " " + word
-		}
-	}
-	return strings.Join(append(lines, line), "\n")
-}
+func wrap(text, first, rest string) string { return termtext.Wrap(text, 100, first, rest) }
