@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/joust-dev/joust/internal/hostpath"
 	"github.com/joust-dev/joust/internal/objects"
 	"github.com/joust-dev/joust/pkg/apis"
 	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
@@ -99,13 +99,6 @@ func createObject(cmd *cobra.Command, build func(meta metav1.ObjectMeta, rest []
 	return cmd
 }
 
-func resolvePath(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(dir, path)
-}
-
 func newCreateCmdCommand() *cobra.Command {
 	var (
 		spec    tiltv1.CmdSpec
@@ -126,7 +119,7 @@ func newCreateCmdCommand() *cobra.Command {
 		if argv[0] == "--" {
 			argv = argv[1:]
 		}
-		spec.Args, spec.Dir = argv, resolvePath(dir, spec.Dir)
+		spec.Args, spec.Dir = argv, hostpath.Resolve(dir, spec.Dir)
 		if len(watches) > 0 {
 			spec.RestartOn = &tiltv1.RestartOnSpec{FileWatches: watches}
 		}
@@ -147,7 +140,7 @@ func newCreateFileWatchCommand() *cobra.Command {
 	return createObject(cmd, func(meta metav1.ObjectMeta, paths []string, dir string) apis.Object {
 		watch := &tiltv1.FileWatch{ObjectMeta: meta, Spec: tiltv1.FileWatchSpec{WatchedPaths: slices.Clone(paths)}}
 		for i, path := range paths {
-			watch.Spec.WatchedPaths[i] = resolvePath(dir, path)
+			watch.Spec.WatchedPaths[i] = hostpath.Resolve(dir, path)
 		}
 		if len(ignores) > 0 {
 			watch.Spec.Ignores = []tiltv1.IgnoreDef{{BasePath: dir, Patterns: ignores}}

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/joust-dev/joust/internal/driver/process"
+	"github.com/joust-dev/joust/internal/hostpath"
 	"github.com/joust-dev/joust/internal/usererr"
 )
 
@@ -71,7 +72,7 @@ func (c *Cache) Get(ctx context.Context, address, ref string) (Checkout, error) 
 	case <-ctx.Done():
 		return Checkout{}, context.Cause(ctx)
 	}
-	if known, ok := c.fetched[dir]; ok && known.ref == ref && exists(dir) {
+	if known, ok := c.fetched[dir]; ok && known.ref == ref && hostpath.Exists(dir) {
 		return known.Checkout, nil
 	}
 	checkout, err := c.fetch(ctx, address, ref, dir)
@@ -114,21 +115,16 @@ func cacheDir(address string) (string, error) {
 	return filepath.Join(data, "tilt-dev", "tilt_modules", strings.ReplaceAll(u.Host, ":", "_"), filepath.FromSlash(u.Path)), nil
 }
 
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
-
 func (c *Cache) fetch(ctx context.Context, address, ref, dir string) (Checkout, error) {
 	checkout := Checkout{Path: dir}
 	switch {
-	case !exists(dir):
+	case !hostpath.Exists(dir):
 		if err := c.clone(ctx, address, dir); err != nil {
 			return checkout, &usererr.Error{What: "cannot fetch the extensions at " + redacted(address), Cause: err,
 				Next: fmt.Sprintf("Check the address and the network, or put a copy in %s.", dir)}
 		}
 		checkout.FetchedAt = time.Now()
-	case !exists(filepath.Join(dir, ".git")):
+	case !hostpath.Exists(filepath.Join(dir, ".git")):
 		checkout.Stale = "the copy is not a Git checkout"
 		return checkout, nil
 	case ref == "" || !c.isFixed(ctx, dir, ref):
@@ -171,7 +167,7 @@ func (c *Cache) clone(ctx context.Context, address, dir string) error {
 	if _, err := c.git(ctx, scratch, "clone", "--quiet", "--recurse-submodules", "--", address, "repo"); err != nil {
 		return err
 	}
-	if err := os.Rename(filepath.Join(scratch, "repo"), dir); err != nil && !exists(dir) {
+	if err := os.Rename(filepath.Join(scratch, "repo"), dir); err != nil && !hostpath.Exists(dir) {
 		return err
 	}
 	return nil
@@ -221,7 +217,7 @@ func (c Checkout) Tiltfile(subpath, path string) (string, error) {
 		return "", fmt.Errorf("the path %q leads out of its repository", filepath.Join(subpath, path))
 	}
 	file := filepath.Join(c.Path, inside)
-	if exists(file) {
+	if hostpath.Exists(file) {
 		return file, nil
 	}
 	var names []string

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/joust-dev/joust/internal/hostpath"
 	"github.com/joust-dev/joust/internal/privatefile"
 )
 
@@ -35,10 +36,7 @@ func Remember(stateDir string, isolated bool) error {
 }
 
 // Remembered reports whether the project's last start was isolated.
-func Remembered(stateDir string) bool {
-	_, err := os.Stat(filepath.Join(stateDir, markFile))
-	return err == nil
-}
+func Remembered(stateDir string) bool { return hostpath.Exists(filepath.Join(stateDir, markFile)) }
 
 // AssignPort returns the port that the project with that state folder uses in place
 // of a declared one. A new one is free, and unused by the projects beside it, running or not.

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/joust-dev/joust/internal/hostpath"
 	"github.com/joust-dev/joust/internal/logs"
 	"github.com/joust-dev/joust/internal/termtext"
 	"github.com/joust-dev/joust/internal/usererr"
@@ -212,10 +213,7 @@ func withoutEcho(output []string, message string) []string {
 func relative(state *view.State, paths []string) []string {
 	short := make([]string, len(paths))
 	for i, path := range paths {
-		short[i] = path
-		if rel, err := filepath.Rel(filepath.Dir(state.Project.Tiltfile), path); err == nil && filepath.IsLocal(rel) {
-			short[i] = rel
-		}
+		short[i] = hostpath.Short(filepath.Dir(state.Project.Tiltfile), path)
 	}
 	return short
 }

@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/joust-dev/joust/internal/hostpath"
 	"github.com/joust-dev/joust/internal/manifest"
 	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
 )
@@ -94,7 +95,7 @@ func Sources(spec *joustv1.WorkloadSpec, kind joustv1.VolumeKind) (names []strin
 		for _, volume := range spec.Containers[i].Volumes {
 			found, name := volume.Source()
 			if found == joustv1.VolumeHost {
-				name = HostPath(&spec.Containers[i], name)
+				name = hostpath.Resolve(spec.Containers[i].Local.Dir, name)
 			}
 			if found == kind && !slices.Contains(names, name) {
 				names = append(names, name)

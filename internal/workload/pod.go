@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/utils/ptr"
 
+	"github.com/joust-dev/joust/internal/hostpath"
 	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
 )
 
@@ -221,7 +222,7 @@ func (b *podBuilder) mount(container, index int) corev1.VolumeMount {
 	case joustv1.VolumeKubernetesSecret:
 		source = corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: name}}
 	case joustv1.VolumeHost:
-		here := HostPath(c, name)
+		here := hostpath.Resolve(c.Local.Dir, name)
 		mount.ReadOnly, source = true, corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: cmp.Or(b.site.Copies[here], name)}}
 	case joustv1.VolumeSecret:
 		source = corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: b.secretName()}}

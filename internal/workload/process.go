@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/joust-dev/joust/internal/hostpath"
 	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
 )
 
@@ -108,7 +109,7 @@ func (t *Template) mount(container, index int, at Placement) Mount {
 	case joustv1.VolumeScratch:
 		return Mount{Path: filepath.Join(at.Scratch, name)}
 	case joustv1.VolumeHost:
-		return Mount{Path: HostPath(c, name)}
+		return Mount{Path: hostpath.Resolve(c.Local.Dir, name)}
 	case joustv1.VolumeSecret:
 		files := map[string]string{}
 		for name, content := range t.files[container][index] {
@@ -117,14 +118,6 @@ func (t *Template) mount(container, index int, at Placement) Mount {
 		return Mount{Path: filepath.Join(own, path.Base(volume.Path)), Files: files}
 	}
 	return Mount{Path: own}
-}
-
-// HostPath is the absolute form of the path in a host:// volume.
-func HostPath(c *joustv1.WorkloadContainer, name string) string {
-	if filepath.IsAbs(name) {
-		return filepath.Clean(name)
-	}
-	return filepath.Join(c.Local.Dir, name)
 }
 
 // remap replaces each volume's path, where it starts a path in text, with its real place.

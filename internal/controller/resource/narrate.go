@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/joust-dev/joust/internal/controller"
+	"github.com/joust-dev/joust/internal/hostpath"
 	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
 )
 
@@ -77,8 +78,5 @@ func (u *update) worked() bool {
 
 // relative shortens a path inside the project.
 func (u *update) relative(path string) string {
-	if short, err := filepath.Rel(filepath.Dir(u.env.Tiltfile), path); err == nil && filepath.IsLocal(short) {
-		return short
-	}
-	return path
+	return hostpath.Short(filepath.Dir(u.env.Tiltfile), path)
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/moby/buildkit/session/sshforward/sshprovider"
 	"google.golang.org/grpc"
 
+	"github.com/joust-dev/joust/internal/hostpath"
 	"github.com/joust-dev/joust/internal/usererr"
 )
 
@@ -101,10 +102,7 @@ func resolvePath(dir, path string) string {
 			return filepath.Join(home, rest)
 		}
 	}
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(dir, path)
+	return hostpath.Resolve(dir, path)
 }
 
 // loginService hands the engine the user's logins. The engine fetches tokens itself when the other calls are unimplemented.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/compose-spec/compose-go/v2/types"
 
+	"github.com/joust-dev/joust/internal/hostpath"
 	"github.com/joust-dev/joust/internal/imageref"
 	"github.com/joust-dev/joust/internal/tiltfile/plan"
 	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
@@ -68,10 +69,7 @@ func (e *evaluation) composeBuild(config types.ServiceConfig) (*tiltv1.DockerCom
 	if !filepath.IsAbs(context) {
 		return build, nil // a URL
 	}
-	dockerfile := cmp.Or(config.Build.Dockerfile, "Dockerfile")
-	if !filepath.IsAbs(dockerfile) {
-		dockerfile = filepath.Join(context, dockerfile)
-	}
+	dockerfile := hostpath.Resolve(context, cmp.Or(config.Build.Dockerfile, "Dockerfile"))
 	build.Paths = append(build.Paths, context)
 	ignores, found, err := e.readIgnoreFile(context, dockerfile+".dockerignore")
 	if !found {

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/joust-dev/joust/internal/driver/process"
+	"github.com/joust-dev/joust/internal/hostpath"
 	"github.com/joust-dev/joust/internal/manifest"
 	"github.com/joust-dev/joust/internal/tiltfile/lang"
 	"github.com/joust-dev/joust/internal/usererr"
@@ -86,19 +87,12 @@ func (e *evaluation) watchChart(dir string, seen map[string]bool) error {
 		text, _ := os.ReadFile(filepath.Join(dir, name)) // Helm reports a missing or broken chart better
 		_ = yaml.Unmarshal(text, &chart)
 		for _, dependency := range chart.Dependencies {
-			if path, ok := strings.CutPrefix(dependency.Repository, "file://"); ok && !seen[resolve(dir, path)] {
-				_ = e.watchChart(resolve(dir, path), seen) // Helm needs only the packed copy of it
+			if path, ok := strings.CutPrefix(dependency.Repository, "file://"); ok && !seen[hostpath.Resolve(dir, path)] {
+				_ = e.watchChart(hostpath.Resolve(dir, path), seen) // Helm needs only the packed copy of it
 			}
 		}
 	}
 	return nil
-}
-
-func resolve(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(dir, path)
 }
 
 func withoutHelmTests(rendered string) string {
@@ -170,7 +164,7 @@ func (e *evaluation) watchKustomized(dir, key, text string, seen map[string]bool
 	if text == "" || strings.Contains(text, "\n") || strings.Contains(text, "://") {
 		return
 	}
-	path := resolve(dir, text)
+	path := hostpath.Resolve(dir, text)
 	nests := slices.Contains([]string{"resources", "bases", "components", "generators", "transformers"}, key)
 	switch info, err := os.Stat(path); {
 	case err != nil && (nests || key == "path" || key == "files" || key == "envs"), err == nil && !info.IsDir():
