@@ -19,8 +19,8 @@ import (
 const (
 	markFile  = "isolated"
 	portsFile = "isolated-ports-v1.json"
-	// The range lies below those of NodePorts and of outgoing connections.
-	firstPort, portCount = 22000, 8000
+	// The range ends where that of package freeport begins, since a replica could take a port that is only remembered.
+	firstPort, portCount = 22000, 6000
 )
 
 // Remember notes in a project's state folder whether its last start was isolated, for down.
