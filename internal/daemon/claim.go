@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"syscall"
 
 	"github.com/joust-dev/joust/internal/instance"
 )
@@ -29,7 +28,7 @@ func claimPort(options Options, running []instance.Record) (net.Listener, error)
 		}
 	}
 	web, err := listen(options.Host, options.Port)
-	for spare := 1; spare <= spareDefaultPorts && !options.PortGiven && errors.Is(err, syscall.EADDRINUSE); spare++ {
+	for spare := 1; spare <= spareDefaultPorts && !options.PortGiven && errors.Is(err, errPortTaken); spare++ {
 		web, err = listen(options.Host, options.Port+spare)
 	}
 	return web, err

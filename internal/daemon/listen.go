@@ -4,7 +4,6 @@ import (
 	"errors"
 	"net"
 	"strconv"
-	"syscall"
 
 	"github.com/joust-dev/joust/internal/usererr"
 )
@@ -18,8 +17,8 @@ func listen(host string, port int) (net.Listener, error) {
 	}
 	ln, err := net.Listen("tcp", bind)
 	switch {
-	case errors.Is(err, syscall.EADDRINUSE):
-		return nil, &usererr.Error{What: "cannot serve the web UI on " + address, Cause: syscall.EADDRINUSE,
+	case errors.Is(err, errPortTaken):
+		return nil, &usererr.Error{What: "cannot serve the web UI on " + address, Cause: errPortTaken,
 			Next: "Stop the program that uses that port, or pass another with --port."}
 	case err != nil:
 		return nil, &usererr.Error{What: "cannot serve the web UI on " + address, Cause: err, Next: "Check --host and --port."}
