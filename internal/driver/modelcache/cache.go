@@ -23,7 +23,9 @@ import (
 
 const (
 	recordName = "entry.json"
-	lockRetry  = 50 * time.Millisecond
+	// recordFormat is the format version of a record. One that has none has this one.
+	recordFormat = 1
+	lockRetry    = 50 * time.Millisecond
 )
 
 // Protocol is a way to list and fetch files.
@@ -83,6 +85,7 @@ type Model struct{ Path, Version string }
 
 // record describes the latest complete version of an entry.
 type record struct {
+	Format          int
 	Source, Version string
 	Files           []file
 }
@@ -104,7 +107,7 @@ type file struct {
 func (c Cache) entry(s Source) string { return filepath.Join(c.Dir, digest(s)) }
 
 func readRecord(entry string) (r record) {
-	if text, err := os.ReadFile(filepath.Join(entry, recordName)); err != nil || json.Unmarshal(text, &r) != nil {
+	if text, err := os.ReadFile(filepath.Join(entry, recordName)); err != nil || json.Unmarshal(text, &r) != nil || r.Format > recordFormat {
 		return record{}
 	}
 	return r

@@ -98,7 +98,7 @@ func (f *fetch) run(ctx context.Context, s Source) error {
 		f.finished += files[i].Size
 		contents = append(contents, files[i].Path, files[i].SHA256)
 	}
-	return onDisk(commit(f.entry, record{Source: s.String(), Version: digest(contents), Files: files}, places))
+	return onDisk(commit(f.entry, record{Format: recordFormat, Source: s.String(), Version: digest(contents), Files: files}, places))
 }
 
 // persist repeats an attempt until it works or fails for good.

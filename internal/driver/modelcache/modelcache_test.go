@@ -101,3 +101,20 @@ func TestSignature(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestARecordWithNoFormatOpensAndALaterOneDoesNot(t *testing.T) {
+	cache, source := Cache{Dir: t.TempDir()}, Source{Protocol: URL, File: "m.gguf"}
+	entry := cache.entry(source)
+	if err := errors.Join(os.MkdirAll(filepath.Join(entry, "v"), 0o755), os.WriteFile(filepath.Join(entry, "v", "m.gguf"), []byte("data"), 0o644)); err != nil {
+		t.Fatal(err)
+	}
+	for format, want := range map[string]bool{"": true, `"Format": 1,`: true, `"Format": 2,`: false} {
+		text := `{` + format + `"Version": "v", "Files": [{"Path": "m.gguf", "Size": 4}]}`
+		if err := os.WriteFile(filepath.Join(entry, recordName), []byte(text), 0o644); err != nil {
+			t.Fatal(err)
+		}
+		if _, cached := cache.Lookup(source); cached != want {
+			t.Errorf("%s: cached is %t", text, cached)
+		}
+	}
+}
