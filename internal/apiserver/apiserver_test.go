@@ -100,6 +100,9 @@ func TestSpecAndStatusAreWrittenApart(t *testing.T) {
 	if !got.Status.Ready || got.Spec.Dir != "" || len(got.Spec.Env) != 1 || got.Generation != 2 {
 		t.Errorf("got %+v", got)
 	}
+	f.refused(f.client.Delete(ctx, newCmd("")), metav1.StatusReasonNotFound)
+	f.must(f.client.Delete(ctx, got))
+	f.refused(f.client.Delete(ctx, got), metav1.StatusReasonNotFound)
 }
 
 func TestRefusedAndDryWritesChangeNothing(t *testing.T) {
