@@ -65,12 +65,16 @@ func create[T any](ctx context.Context, a *api, resource, namespace string, obj 
 // follow calls handle with every object of a core resource, and again on each change. After a failure it starts over.
 func follow[T any](a *api, resource string, handle func(context.Context, *T) error) {
 	once := func(ctx context.Context) error {
-		events, err := a.core(resource).Watch(ctx, metav1.ListOptions{})
+		// With no version it would wait for the server's cache to be the newest, which an old etcd never tells it.
+		events, err := a.core(resource).Watch(ctx, metav1.ListOptions{ResourceVersion: "0"})
 		if err != nil {
 			return err
 		}
 		defer events.Stop()
 		for event := range events.ResultChan() {
+			if event.Type == watch.Error {
+				return apierrors.FromObject(event.Object)
+			}
 			fields, ok := event.Object.(*unstructured.Unstructured)
 			if !ok || event.Type != watch.Added && event.Type != watch.Modified {
 				continue
