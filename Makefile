@@ -10,7 +10,7 @@ build:
 demo: build
 	cd examples/workloads && ../../bin/joust up
 
-# Pods on a cluster of its own. Needs Linux and root.
+# Pods on three nodes that the Tiltfile makes. Needs Linux and root.
 demo-cluster: build
 	scripts/demo-cluster
 

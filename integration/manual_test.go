@@ -23,6 +23,7 @@ import (
 // runElsewhere names the tests of the commands that need a cluster, an engine or a terminal.
 var runElsewhere = map[string]string{
 	"joust alpha shell":                 "TestTerminalPods",
+	"joust cluster":                     "TestClusterCommandsWithNoCluster",
 	"joust docker":                      "TestImageBuildOptions",
 	"docker tag":                        "TestImageBuildOptions",
 	"joust init &&":                     "TestInitWritesATiltfileThatRunsAGoProgram",

@@ -100,7 +100,10 @@ func (p *Project) Daemon() *Process { return p.daemon }
 func (p *Project) Exec(cmd *exec.Cmd) Result { p.T.Helper(); return p.StartCommand(cmd).Wait() }
 
 // Try runs joust to its end, whatever that is.
-func (p *Project) Try(args ...string) Result { p.T.Helper(); return p.Exec(p.Command(p.Binary, args...)) }
+func (p *Project) Try(args ...string) Result {
+	p.T.Helper()
+	return p.Exec(p.Command(p.Binary, args...))
+}
 
 // Run runs joust, which must succeed, and returns its standard output.
 func (p *Project) Run(args ...string) string { p.T.Helper(); return p.RunInput("", args...) }

@@ -111,13 +111,13 @@ func TestAManifestBecomesObjects(t *testing.T) {
 }
 
 func TestOptionsChangeTheNotices(t *testing.T) {
-	objects, said := load(shop(t), claudie.Options{Version: "1.33", LocalStatic: true, MaxNodes: 2})
-	for _, want := range []string{"eu Warning VersionSubstituted", "lab Warning StaticSimulated", "lab Refusal TooManyNodes: it would start 3 nodes"} {
+	objects, said := load(shop(t), claudie.Options{Version: "1.33", LocalStatic: true, MaxNodes: 4})
+	for _, want := range []string{"eu Warning VersionSubstituted", "lab Warning StaticSimulated", "lab Refusal TooManyNodes: its manifest would start 5 nodes"} {
 		if !strings.Contains(said, want) {
 			t.Errorf("%q is not in:\n%s", want, said)
 		}
 	}
-	if strings.Contains(said, "eu Refusal") || strings.Contains(said, "StaticPool") || objects.Clusters[0].Spec.Version != "1.33" {
+	if strings.Contains(said, "StaticPool") || objects.Clusters[0].Spec.Version != "1.33" {
 		t.Errorf("version %s, and:\n%s", objects.Clusters[0].Spec.Version, said)
 	}
 }

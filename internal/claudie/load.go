@@ -26,7 +26,7 @@ type Options struct {
 	Version string
 	// LocalStatic gives each static node a local one. Without it, a cluster that has any is refused.
 	LocalStatic bool
-	// MaxNodes is the most that a cluster may start with.
+	// MaxNodes is the most that the clusters of one InputManifest may start with.
 	MaxNodes int
 }
 

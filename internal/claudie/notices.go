@@ -83,21 +83,26 @@ func (v *review) version(c *cluster) {
 	v.cloudRule(!known, "the version %q is not from %s to %s", c.Version, versions[0], versions[len(versions)-1])
 }
 
+// size counts the whole manifest against max_nodes, since its clusters share one machine.
 func (v *review) size(c *cluster) {
-	total := func(pools []string) (start, most int) {
-		for _, name := range pools {
-			if p := v.pools[name]; p != nil {
-				first, last := p.size()
-				start, most = start+first, most+last
-			}
-		}
-		return start, most
+	all := 0
+	for _, sibling := range v.spec.Kubernetes.Clusters {
+		start, _ := v.countNodes(slices.Concat(sibling.Pools.Control, sibling.Pools.Compute))
+		all += start
 	}
-	control, _ := total(c.Pools.Control)
-	compute, most := total(c.Pools.Compute)
-	v.refuseIf(control+compute > v.MaxNodes, "TooManyNodes", "it would start %d nodes on this machine, and max_nodes is %d. Lower the counts, or raise max_nodes",
-		control+compute, v.MaxNodes)
+	v.refuseIf(all > v.MaxNodes, "TooManyNodes", "its manifest would start %d nodes on this machine, and max_nodes is %d. Lower the counts, or raise max_nodes", all, v.MaxNodes)
+	_, most := v.countNodes(c.Pools.Compute)
 	v.warnIf(most > clusterplan.MaxComputeNodes, "NodeLimit", "its compute pools may grow to %d nodes, and a local cluster holds %d", most, clusterplan.MaxComputeNodes)
+}
+
+func (v *review) countNodes(pools []string) (start, most int) {
+	for _, name := range pools {
+		if p := v.pools[name]; p != nil {
+			first, last := p.size()
+			start, most = start+first, most+last
+		}
+	}
+	return start, most
 }
 
 func (v *review) proxy(c *cluster) {

@@ -21,7 +21,8 @@ func newDownCommand() *cobra.Command {
 		Long: `Evaluates the Tiltfile, runs its teardown commands, and deletes the Kubernetes objects and
 Compose projects of its enabled resources, dependents first. It needs no running daemon.
 
-An object annotated tilt.dev/down-policy: keep stays.`,
+An object annotated tilt.dev/down-policy: keep stays. So does a cluster that the Tiltfile declares,
+which only "joust cluster delete" removes.`,
 		Example: "  joust down\n  joust down --delete-namespaces --delete-volumes",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			options, err := load.options("down", args)

@@ -62,16 +62,16 @@ func (f *loadFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.namespace, "namespace", "", "The namespace of Kubernetes objects that name none")
 }
 
+func defaultTiltfile() string {
+	if _, err := os.Stat("Joustfile"); err == nil {
+		return "Joustfile"
+	}
+	return "Tiltfile"
+}
+
 // options finds the Tiltfile. args are the Tiltfile's own.
 func (f *loadFlags) options(subcommand string, args []string) (controller.Options, error) {
-	file := f.file
-	if file == "" {
-		file = "Joustfile"
-		if _, err := os.Stat(file); err != nil {
-			file = "Tiltfile"
-		}
-	}
-	path, err := filepath.Abs(file)
+	path, err := filepath.Abs(cmp.Or(f.file, defaultTiltfile()))
 	if err != nil {
 		return controller.Options{}, err
 	}

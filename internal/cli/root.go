@@ -29,6 +29,7 @@ var commands = []struct {
 		newAttachCommand,
 		newStopCommand,
 		newLsCommand,
+		newClusterCommand,
 	}},
 	{"Ask and steer a running one:", []func() *cobra.Command{
 		newStatusCommand,

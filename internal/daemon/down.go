@@ -59,9 +59,9 @@ func Down(ctx context.Context, env *controller.Env, options DownOptions) error {
 	t := &teardown{DownOptions: options, env: env, result: result, index: result.Index(), scratch: scratch}
 	resources := dependentsFirst(slices.DeleteFunc(slices.Clone(result.Resources),
 		func(r *joustv1.Resource) bool { return !result.Enabled[r.Name] }))
-
-	defer t.mentionLocalClusters(resources)
-	resources = slices.DeleteFunc(slices.Clone(resources), t.lacksItsCluster)
+	if resources, err = t.passOverLocalClusters(ctx, resources); err != nil {
+		return err
+	}
 
 	each := func(remove func(context.Context, *joustv1.Resource, *logs.Span) error) {
 		for _, r := range resources {

@@ -4,11 +4,21 @@ import (
 	"path/filepath"
 
 	"github.com/joust-dev/joust/internal/driver/kube"
+	"github.com/joust-dev/joust/internal/localcluster"
+	"github.com/joust-dev/joust/internal/tiltfile"
 	"github.com/joust-dev/joust/pkg/apis"
+	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
 	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
 )
 
 func (t *teardown) configOf(cluster string) (*kube.Config, error) {
+	if local := tiltfile.Find[joustv1.LocalCluster](t.index, cluster); local != nil {
+		var namespace string
+		if local.Spec.Default {
+			namespace = t.env.Namespace
+		}
+		return kube.LoadConfigFile(localcluster.DirectKubeconfigPath(t.env.StateDir, cluster), namespace)
+	}
 	for _, c := range t.result.Clusters {
 		if c.Name == cluster && cluster != tiltv1.ClusterNameDefault {
 			return kube.LoadConfig(c.Spec.Connection.Kubernetes.Context, "")
@@ -32,7 +42,7 @@ func (t *teardown) clientOf(cluster string) (*kube.Client, error) {
 	return t.clients[cluster], err
 }
 
-// aimedAtItsCluster gives the delete command of a deploy to another context that context's kubeconfig.
+// aimedAtItsCluster gives the delete command of a deploy to another cluster that cluster's kubeconfig.
 func (t *teardown) aimedAtItsCluster(apply *tiltv1.KubernetesApply) (*tiltv1.KubernetesApply, error) {
 	if apply.Spec.Cluster == tiltv1.ClusterNameDefault {
 		return apply, nil

@@ -162,7 +162,7 @@ load_balancer('edge', 'prod', ['http'])
 	isolated.Isolation = &tiltfile.Isolation{}
 	isolated.refused("--isolate covers only the current context")
 
-	idle := newProject(t, script("lb_role('api', 0, 6443, ['a'], sticky_sessions=True)"))
+	idle := newProject(t, script("lb_role('api', 0, 6443, ['a'])"))
 	idle.load()
-	idle.logged("no load balancer has the role api", "ignores proxy_protocol and sticky_sessions")
+	idle.logged("no load balancer has the role api")
 }

@@ -24,6 +24,16 @@ func ProjectDir(tiltfile string) string {
 	return filepath.Join(StateDir(), "projects", hex.EncodeToString(sum[:8]))
 }
 
+// ProjectDirs lists the ProjectDir of every project that has one.
+func ProjectDirs() (dirs []string) {
+	projects := filepath.Join(StateDir(), "projects")
+	entries, _ := os.ReadDir(projects) // there may be none yet
+	for _, entry := range entries {
+		dirs = append(dirs, filepath.Join(projects, entry.Name()))
+	}
+	return dirs
+}
+
 func dir(variable string, underHome ...string) string {
 	base := os.Getenv(variable)
 	if !filepath.IsAbs(base) {

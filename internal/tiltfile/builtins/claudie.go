@@ -15,7 +15,7 @@ type claudieManifestArgs struct {
 	Driver   string      `arg:"driver" default:"'auto'" doc:"As for cluster()."`
 	Version  string      `arg:"version" doc:"A Kubernetes version to run in place of the file's."`
 	Static   string      `arg:"static" default:"'refuse'" doc:"'local' runs a local node for each static one. 'refuse' stops a cluster that has any."`
-	MaxNodes int         `arg:"max_nodes" default:"16" doc:"A cluster that would start with more nodes is refused."`
+	MaxNodes int         `arg:"max_nodes" default:"16" doc:"If the clusters of an InputManifest would start more nodes in all, they are refused."`
 }
 
 func (e *evaluation) claudieManifest(a *claudieManifestArgs) (starlark.Value, error) {

@@ -180,9 +180,6 @@ func (e *evaluation) balancerRole(a *balancerRoleArgs) (starlark.Value, error) {
 	spec := joustv1.LoadBalancerRoleSpec{
 		Protocol: a.Protocol, Port: a.Port, TargetPort: a.TargetPort, TargetPools: a.TargetPools, ProxyProtocol: a.ProxyProtocol, StickySessions: a.StickySessions,
 	}
-	if spec.IsAPI() && (a.ProxyProtocol || a.StickySessions) {
-		e.warnf("the role %s fronts the API server, so it ignores proxy_protocol and sticky_sessions", a.Name)
-	}
 	return e.declareForCluster(&joustv1.LoadBalancerRole{ObjectMeta: metav1.ObjectMeta{Name: a.Name}, Spec: spec}), nil
 }
 

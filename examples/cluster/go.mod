@@ -1,0 +1,3 @@
+module example.test/whereami
+
+go 1.24
