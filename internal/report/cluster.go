@@ -11,15 +11,19 @@ import (
 // readyNodesListed is how many of a pool's ready nodes get a line of text. All others do.
 const readyNodesListed = 10
 
-// cluster prints what a cluster has, then what is being done to it, then what was.
-func (p *paragraphs) cluster(c *view.LocalCluster) {
+// cluster prints what a cluster has, then what is being done to it, then what was. It repeats no refusal that told has.
+func (p *paragraphs) cluster(c *view.LocalCluster, told string) {
 	fmt.Fprintf(p, "\nCluster: %s, %s\n", c.Phase, c.NodeCount())
 	var facts [][]string
 	for _, fact := range c.Facts {
 		facts = append(facts, []string{fact.Name, fact.Value})
 	}
 	p.table(facts)
-	p.field("Refused", c.Refusals...)
+	for _, refusal := range c.Refusals {
+		if !strings.Contains(told, refusal) {
+			p.field("Refused", refusal)
+		}
+	}
 	for _, pool := range c.Pools {
 		p.pool(pool)
 	}

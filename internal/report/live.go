@@ -192,7 +192,7 @@ func (g graph) scope(state *view.State, names []string) []*view.Resource {
 }
 
 func awaitedDeps(r *view.Resource) []string {
-	if w := r.Status.Waiting; w != nil && (w.Reason == tiltv1.WaitingForDep || w.Reason == tiltv1.WaitingForCluster) {
+	if w := r.Status.Waiting; w != nil && w.Reason == tiltv1.WaitingForDep {
 		return w.On
 	}
 	return nil

@@ -26,12 +26,6 @@ func behind(dep string) joustv1.ResourceStatus {
 	}
 }
 
-func outside(cluster string) joustv1.ResourceStatus {
-	status := behind(cluster)
-	status.Waiting.Reason = tiltv1.WaitingForCluster
-	return status
-}
-
 func stateOf(given statuses) *view.State {
 	all := statuses{tiltv1.MainTiltfileName: ready}
 	maps.Copy(all, given)
@@ -64,8 +58,6 @@ func TestJudge(t *testing.T) {
 		{statuses{"a": broken, "b": starting}, nil, true, "a failed; b is not ready"},
 		{statuses{"a": behind("b"), "b": starting}, []string{"a"}, false, "a is waiting for b; b is not ready"},
 		{statuses{"a": behind("b"), "b": behind("c"), "c": broken}, []string{"a"}, true, "a is waiting for b; b is waiting for c; c failed"},
-		{statuses{"a": outside("b"), "b": broken}, []string{"a"}, true, "a is waiting for b; b failed"},
-		{statuses{"a": outside("b"), "b": building}, []string{"a"}, false, "a is waiting for b; b is updating"},
 		{statuses{"a": behind("b"), "b": behind("a")}, nil, true, "a is waiting for b; b is waiting for a"},
 	} {
 		if v := judge(stateOf(c.given), c.names); v.final != c.final || v.problem != c.problem {

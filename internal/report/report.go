@@ -197,13 +197,13 @@ func failureOf(ctx context.Context, daemon Daemon, r *view.Resource) (*Failure, 
 	return failure, err
 }
 
-// withoutEcho drops the closing lines in which the daemon logged the message itself.
+// withoutEcho drops the closing lines in which the daemon logged the message itself. One more may follow them, which says what comes next.
 func withoutEcho(output []string, message string) []string {
 	first, _, _ := strings.Cut(message, "\n")
 	first = termtext.Plain(first)
 	for i := len(output) - 1; i >= 0 && first != ""; i-- {
-		if strings.HasSuffix(output[i], first) && len(output)-i <= strings.Count(message, "\n")+1 {
-			return output[:i]
+		if end := i + strings.Count(message, "\n") + 1; strings.HasSuffix(output[i], first) && len(output) <= end+1 {
+			return slices.Delete(output, i, min(end, len(output)))
 		}
 	}
 	return output

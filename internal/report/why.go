@@ -150,7 +150,7 @@ func (e *Explanation) Text() string {
 	}
 	text.section("Autoscaler", scaling)
 	if e.LocalCluster != nil {
-		text.cluster(e.LocalCluster)
+		text.cluster(e.LocalCluster, e.Now)
 	}
 	if e.Pending != nil {
 		text.WriteString("\nNext update\n")

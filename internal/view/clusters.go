@@ -61,48 +61,27 @@ func describeCluster(cluster *tiltv1.Cluster) Cluster {
 	return c
 }
 
-// addTo gives a row the cluster that it is, or the one that it runs in. A LocalCluster counts as a dependency.
+// addTo gives a row the cluster that it is, or the one that it runs in.
 func (all *clusters) addTo(r *Resource, source *joustv1.Resource) {
 	if deploy := source.Spec.Deploy; deploy != nil && r.Type == joustv1.ResourceCluster && all.local[deploy.Name] != nil {
 		r.addLocalCluster(all.local[deploy.Name], all.parts)
 	}
-	if !r.isInKubernetes() {
+	hasPods := slices.ContainsFunc(r.Pods, func(pod tiltv1.Pod) bool { return pod.Namespace != "" })
+	if r.Type != joustv1.ResourceKubernetes && !hasPods { // workloads and models may run as processes
 		return
 	}
 	in := all.kubernetes[cmp.Or(source.Spec.Cluster, tiltv1.ClusterNameDefault)]
 	if all.several {
 		r.Cluster = cmp.Or(in.Context, in.Name)
 	}
-	local := all.local[in.Local]
-	if local == nil {
-		return
-	}
-	if !slices.Contains(r.DependsOn, local.Name) {
-		r.DependsOn = slices.Concat([]string{local.Name}, r.DependsOn)
-	}
-	if r.awaitsCluster() && !local.Status.Ready {
-		r.Status.Waiting = &joustv1.Waiting{Reason: tiltv1.WaitingForCluster, On: []string{local.Name}, Message: "waiting for the cluster " + local.Name}
-	}
-	if local.Status.Autoscaling != nil {
+	if local := all.local[in.Local]; local != nil && local.Status.Autoscaling != nil {
 		r.Scaling = notesAbout(r.Pods, local.Status.Autoscaling)
 	}
 }
 
-func (r *Resource) awaitsCluster() bool {
-	return r.Status.Waiting != nil && r.Status.Waiting.Reason == tiltv1.WaitingForCluster
-}
-
-// isInKubernetes goes by signs for workloads and models, which may run as processes.
-func (r *Resource) isInKubernetes() bool {
-	if r.Type == joustv1.ResourceWorkload || r.Type == joustv1.ResourceModel {
-		return r.awaitsCluster() || slices.ContainsFunc(r.Pods, func(pod tiltv1.Pod) bool { return pod.Namespace != "" })
-	}
-	return r.Type == joustv1.ResourceKubernetes
-}
-
 // followsLocalClusters reports whether a LocalCluster's status can change the row.
 func (r *Resource) followsLocalClusters() bool {
-	return r.Type == joustv1.ResourceCluster || r.awaitsCluster() || slices.ContainsFunc(r.Pods, awaitsNode)
+	return r.Type == joustv1.ResourceCluster || slices.ContainsFunc(r.Pods, awaitsNode)
 }
 
 // ResourcesByNode names the resources that have pods on each node.

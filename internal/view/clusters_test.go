@@ -105,19 +105,6 @@ func TestResourcesNameTheirClusterOnlyAmongSeveral(t *testing.T) {
 	same(t, "with one", b.State().Resource("web").Cluster, "")
 }
 
-func TestResourceWaitsOnItsCluster(t *testing.T) {
-	s := viewtest.Clusters(t)
-	waiting := &joustv1.Waiting{Reason: tiltv1.WaitingForCluster, Message: "no answer"}
-	if err := store.Update(s, "web", func(r *joustv1.Resource) { r.Status.Waiting = waiting }); err != nil {
-		t.Fatal(err)
-	}
-	b := view.NewBuilder(s, view.Project{})
-	same(t, "dependencies", b.State().Resource("web").DependsOn, []string{"dev"})
-	same(t, "for a cluster that is ready", b.State().Resource("web").Status.Waiting, waiting)
-	changeDev(t, s, func(c *joustv1.LocalClusterStatus) { c.Ready = false })
-	same(t, "for one that is not", b.State().Resource("web").Status.Waiting.On, []string{"dev"})
-}
-
 func TestClusterThatIsNotMadeYetIsNotCalledUnreachable(t *testing.T) {
 	s := viewtest.Clusters(t)
 	if err := store.Update(s, tiltv1.ClusterNameDefault, func(c *tiltv1.Cluster) { c.Status.Error = "no answer" }); err != nil {

@@ -110,6 +110,10 @@ func (v *View) add(obj apis.Object) {
 	case *tiltv1.UIButton:
 		v.UIButtons = append(v.UIButtons, obj)
 	case *tiltv1.Cluster:
+		// They also refuse a field that Tilt lacks.
+		if to := obj.Spec.Connection; to != nil && to.Kubernetes != nil && to.Kubernetes.LocalCluster != "" {
+			to.Kubernetes.Context, to.Kubernetes.LocalCluster = to.Kubernetes.LocalCluster, ""
+		}
 		v.Clusters = append(v.Clusters, obj)
 	}
 }
