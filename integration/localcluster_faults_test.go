@@ -100,6 +100,12 @@ func TestNodesSurviveFaults(t *testing.T) {
 		}
 	}
 
+	describe(0, "cluster('b', driver='namespace', proxy={'mode': 'on', 'endpoint': 'http://127.0.0.1:1'})\n")
+	p.AwaitCluster("b", "to have restarted for the proxy", func(s *joustv1.LocalClusterStatus) bool {
+		last := s.Workflow.Previous[0]
+		return last.Type == joustv1.TaskReplaceProxy && last.Status == joustv1.WorkDone
+	})
+
 	// A cluster that the Tiltfile loses runs on, until it is deleted by name.
 	describe(0, "")
 	p.Daemon().AwaitOutput("The cluster b is no longer described")

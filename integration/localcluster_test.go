@@ -99,7 +99,10 @@ func (c *devCluster) edit() string {
 	return strings.Join(tasks, " ")
 }
 
-func (c *devCluster) kubectl(args ...string) string { c.T.Helper(); return c.In("dev").Kubectl(args...) }
+func (c *devCluster) kubectl(args ...string) string {
+	c.T.Helper()
+	return c.In("dev").Kubectl(args...)
+}
 
 // awaitAnswers waits until a round of questions is answered by exactly these nodes.
 func awaitAnswers(t testing.TB, ask func() string, nodes ...string) {
