@@ -88,18 +88,19 @@ func (t *Task) Stages() []Stage {
 	infra, setup, join, kube := stage(joustv1.StageInfra), stage(joustv1.StageSetup), stage(joustv1.StageJoin), stage(joustv1.StageKube)
 	switch t.Type {
 	case joustv1.TaskCreate:
-		// The ports come first, so that a taken one costs no nodes.
-		return []Stage{
-			infra(SyncBalancers, StartHub, StartNodes), setup(WriteKubeconfigs, AwaitAPI, InstallAddons),
-			join(AwaitNodes), kube(PatchNodes, AwaitControllers),
+		first := infra(StartHub, StartNodes)
+		if len(t.Balancers) > 0 {
+			first = infra(SyncBalancers, StartHub, StartNodes) // so that a taken port costs no nodes
 		}
+		return []Stage{first, setup(WriteKubeconfigs, AwaitAPI, InstallAddons), join(AwaitNodes), kube(PatchNodes, AwaitControllers)}
 	case joustv1.TaskDelete:
 		return []Stage{join(StopCluster), setup(RemoveKubeconfigs), infra(DestroyCluster)}
 	case joustv1.TaskRepair:
-		return []Stage{
-			kube(ReleaseDeadPods), infra(RemoveNodes, StartHub, StartNodes), setup(WriteKubeconfigs, AwaitAPI, InstallAddons),
-			join(AwaitNodes, ForgetNodes, PatchNodes),
+		if len(t.Remove) == 0 {
+			// The hub may get other ports, which the kubeconfigs and the registry's announcement name.
+			return []Stage{infra(StartHub, StartNodes), setup(WriteKubeconfigs, AwaitAPI, InstallAddons), join(AwaitNodes, PatchNodes)}
 		}
+		return []Stage{kube(ReleaseDeadPods), infra(RemoveNodes, StartNodes), setup(AwaitAPI), join(AwaitNodes, ForgetNodes, PatchNodes)}
 	case joustv1.TaskAddNodes:
 		return []Stage{infra(StartNodes), setup(AwaitAPI), join(AwaitNodes), kube(PatchNodes)}
 	case joustv1.TaskDeleteNodes:

@@ -79,6 +79,7 @@ type Cluster struct {
 	phase       joustv1.ClusterPhase
 	phaseTime   metav1.MicroTime
 	message     string
+	heals       bool
 	autoscaling *joustv1.AutoscalingStatus
 }
 

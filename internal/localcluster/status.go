@@ -14,6 +14,8 @@ import (
 // Report is a cluster at one moment.
 type Report struct {
 	Status joustv1.LocalClusterStatus
+	// Heals means that the phase Error may end with no edit and no retry.
+	Heals bool
 	// Task is the one under way, or nil.
 	Task      *joustv1.ClusterTask
 	Balancers map[string]joustv1.LoadBalancerStatus
@@ -37,7 +39,7 @@ func (c *Cluster) Report() Report {
 	for i := range c.plan {
 		s.Plan = append(s.Plan, c.plan[i].Spec(c.name))
 	}
-	report := Report{Balancers: map[string]joustv1.LoadBalancerStatus{}}
+	report := Report{Heals: c.heals, Balancers: map[string]joustv1.LoadBalancerStatus{}}
 	if f := c.record.InFlight; f != nil {
 		report.Task = &joustv1.ClusterTask{
 			ObjectMeta: metav1.ObjectMeta{Name: s.Workflow.Task}, Spec: f.Task.Spec(c.name),

@@ -69,6 +69,7 @@ func (c *Cluster) next(epoch int, serveErr error, interrupt context.CancelCauseF
 	if c.interrupt = interrupt; epoch != c.epoch {
 		return nil, 0 // a token is waiting
 	}
+	defer func() { c.heals = rest > 0 }()
 	c.plan = c.record.remaining(c.accepted, c.health)
 	if f := c.record.InFlight; f.resumable(c.health) {
 		if c.health.Stopped && f.Task.Type == joustv1.TaskCreate {

@@ -44,6 +44,8 @@ func (c *Controller) RunStep(ctx context.Context, step controller.Step) (control
 		return controller.Outcome{}, err
 	case cluster == nil:
 		return controller.Outcome{}, fmt.Errorf("there is no LocalCluster named %q", step.Name)
+	case cluster.Status.Phase == joustv1.ClusterError && !c.heals(step.Name):
+		return controller.Outcome{}, errors.New(cluster.Status.Message)
 	case cluster.Status.Phase == joustv1.ClusterError:
 		return controller.Outcome{}, &controller.Outage{Err: errors.New(cluster.Status.Message), Over: func(context.Context) bool {
 			latest := store.Get[joustv1.LocalCluster](c.env.Store, step.Name)
@@ -54,6 +56,12 @@ func (c *Controller) RunStep(ctx context.Context, step controller.Step) (control
 		step.Log.Infof("Kubernetes %s at %s. For kubectl: export KUBECONFIG=%s", cluster.Status.Version, cluster.Status.APIEndpoint, cluster.Status.Kubeconfig)
 	}
 	return controller.Outcome{Skipped: !worked}, nil
+}
+
+func (c *Controller) heals(name string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.kept[name] == nil || c.kept[name].Report().Heals
 }
 
 // retry returns when the status no longer tells of the last failure.
