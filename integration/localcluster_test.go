@@ -300,10 +300,10 @@ func (c *devCluster) replacesADeadNode() {
 func (c *devCluster) outlivesTheDaemon() {
 	t := c.T
 	c.Daemon().Stop(os.Interrupt)
-	c.Write("direct", c.Run("cluster", "kubeconfig", "--direct"))
-	c.Kubectl("--kubeconfig", "direct", "get", "deployment", "one")
+	direct := strings.TrimSpace(c.Run("cluster", "kubeconfig", "--direct"))
+	c.Kubectl("--kubeconfig", direct, "get", "deployment", "one")
 	c.Run("down")
-	if left := c.Kubectl("--kubeconfig", "direct", "get", "deployments,daemonsets", "-o", "name"); left != "" {
+	if left := c.Kubectl("--kubeconfig", direct, "get", "deployments,daemonsets", "-o", "name"); left != "" {
 		t.Errorf("down has left %s", left)
 	}
 	dir := c.ClusterDir("dev")
