@@ -30,6 +30,7 @@ func newClusterCommand() *cobra.Command {
 		newClusterListCommand(),
 		newClusterStatusCommand(),
 		newClusterKubeconfigCommand(),
+		newClusterCloudConfigCommand(),
 		newClusterRetryCommand(),
 		newClusterDeleteCommand(),
 	)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	podresource "k8s.io/component-helpers/resource"
 
 	"github.com/joust-dev/joust/internal/clusterplan"
 	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
@@ -148,11 +149,8 @@ func (c *Cluster) NodePrice(_ context.Context, n *corev1.Node, period time.Durat
 }
 
 // PodPrice implements cloudprovider.Pricer.
-func (c *Cluster) PodPrice(_ context.Context, pod *corev1.Pod, period time.Duration) (total float64, err error) {
-	for _, container := range pod.Spec.Containers {
-		total += price(container.Resources.Requests, period)
-	}
-	return total, nil
+func (c *Cluster) PodPrice(_ context.Context, pod *corev1.Pod, period time.Duration) (float64, error) {
+	return price(podresource.PodRequests(pod, podresource.PodResourcesOptions{}), period), nil
 }
 
 // price is no money: it makes the price expander prefer small nodes.

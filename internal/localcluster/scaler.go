@@ -42,15 +42,24 @@ func (s *scaler) update(ctx context.Context) {
 		return
 	}
 	ctx, s.cancel = context.WithCancel(ctx)
-	done := make(chan struct{})
+	done, reported := make(chan struct{}), make(chan struct{}, 1)
 	s.done = done
 	go func() {
 		defer close(done)
 		defer panics.Report(s.logPanic)
 		autoscaler.Serve(ctx, autoscaler.Options{
-			Mode: mode, Provider: s.Cluster, GroupsChanged: s.groupsChanged, Client: s.client, Dir: s.dir(), Log: s.log, Report: s.report,
+			Mode: mode, Provider: s.Cluster, GroupsChanged: s.groupsChanged, Client: s.client, Dir: s.dir(), Log: s.log,
+			Report: func(status *joustv1.AutoscalingStatus) {
+				s.report(status)
+				signal(reported)
+			},
 		})
 	}()
+	// The cluster is not done before an external autoscaler can connect.
+	select {
+	case <-reported:
+	case <-done:
+	}
 }
 
 func (s *scaler) report(status *joustv1.AutoscalingStatus) {
