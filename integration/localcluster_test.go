@@ -41,7 +41,6 @@ spec:
   ports: [{name: http, port: 80, nodePort: 30080}, {name: lines, port: 81, nodePort: 30081}, {name: udp, port: 82, nodePort: 30082, protocol: UDP}]
 `
 
-// onePod prefers the node that fills %s.
 const onePod = `
 apiVersion: apps/v1
 kind: Deployment
@@ -52,8 +51,6 @@ spec:
     metadata: {labels: {app: one}}
     spec:
       terminationGracePeriodSeconds: 1
-      affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [
-        {weight: 100, preference: {matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [%s]}]}}]}}
       containers: [{name: c, image: whichnode, env: [{name: NODE, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}]}]
 ---
 {apiVersion: v1, kind: Service, metadata: {name: one}, spec: {selector: {app: one}, ports: [{port: 80}]}}
@@ -267,10 +264,12 @@ func (c *devCluster) growsAndShrinks() {
 	}
 	awaitAnswers(t, c.askHTTP, "dev-work-1", "dev-work-2", "dev-work-3")
 	forward := harness.FreePort(t)
-	c.Write("one.yaml", fmt.Sprintf(onePod, "dev-work-3"))
+	c.kubectl("cordon", "dev-work-1", "dev-work-2")
+	c.Write("one.yaml", onePod)
 	c.more = fmt.Sprintf("k8s_yaml('one.yaml')\nk8s_resource('one', port_forwards='%d:80')\n", forward)
 	c.describe()
 	harness.AwaitPage(t, forward, "/", "dev-work-3")
+	c.kubectl("uncordon", "dev-work-1", "dev-work-2")
 
 	c.count = 1
 	if tasks := c.edit(); tasks != "DeleteNodes" {

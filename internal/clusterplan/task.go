@@ -57,7 +57,7 @@ const (
 	InstallAddons     Step = "add the storage class and the registry"
 	AwaitNodes        Step = "wait for the nodes to be Ready"
 	PatchNodes        Step = "set labels, annotations and taints"
-	AwaitControllers  Step = "wait until pods can be made"
+	AwaitControllers  Step = "wait until the nodes take pods"
 	DrainNodes        Step = "cordon and drain the nodes"
 	ReleaseDeadPods   Step = "release the dead nodes' pods"
 	RemoveNodes       Step = "stop the nodes and delete their files"
@@ -102,7 +102,7 @@ func (t *Task) Stages() []Stage {
 		}
 		return []Stage{kube(ReleaseDeadPods), infra(RemoveNodes, StartNodes), setup(AwaitAPI), join(AwaitNodes, ForgetNodes, PatchNodes)}
 	case joustv1.TaskAddNodes:
-		return []Stage{infra(StartNodes), setup(AwaitAPI), join(AwaitNodes), kube(PatchNodes)}
+		return []Stage{infra(StartNodes), setup(AwaitAPI), join(AwaitNodes), kube(PatchNodes, AwaitControllers)}
 	case joustv1.TaskDeleteNodes:
 		return []Stage{kube(DrainNodes), setup(SyncBalancers), infra(RemoveNodes, ForgetNodes)}
 	case joustv1.TaskReplaceDNS, joustv1.TaskAddLoadBalancer, joustv1.TaskAddRoles, joustv1.TaskReplaceListener:
