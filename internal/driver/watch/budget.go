@@ -6,10 +6,7 @@ import (
 	"sync"
 )
 
-// kqueueDescriptors is well below the 10,240 open files that macOS allows a process.
-const kqueueDescriptors = 3000
-
-// overdraft is how many more the watched folders may grow by.
+// overdraft is how many descriptors past the cap the watched folders may grow by.
 const overdraft = 1000
 
 // budget caps the descriptors of kqueue, which holds one for each entry of a

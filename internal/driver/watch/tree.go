@@ -140,9 +140,7 @@ func (w *Watcher) forget(f *folder) {
 	}
 	delete(w.folders, f.path)
 	delete(w.polled, f)
-	if f.unnotified == nil {
-		w.backend.remove(f.path)
-	}
+	w.backend.remove(f.path)
 }
 
 // drop forgets a folder that is no longer the one at its path, and reports what it held as gone.

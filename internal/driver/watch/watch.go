@@ -232,6 +232,12 @@ func (w *Watcher) drain() {
 		case opOverflow:
 			w.recover()
 			return
+		case opMount:
+			if w.pivots[e.path] != nil || w.folders[e.path] != nil {
+				w.turn(e.path, now)
+				w.recover()
+				return
+			}
 		case opMarker:
 			w.poll()
 			w.finishSync()
@@ -284,6 +290,9 @@ func (w *Watcher) poll() {
 	began := time.Now()
 	folders := slices.Collect(maps.Keys(w.polled))
 	for _, f := range folders {
+		if errors.Is(f.unnotified, errShared) {
+			continue
+		}
 		if w.backend.add(f.path) != nil {
 			break
 		}
