@@ -78,7 +78,7 @@ type planner struct {
 	Plan
 	*Snapshot
 	unready   []string             // reused for each resource
-	bases     map[string]*Resource // each cluster's uncategorized, while it has work to do
+	bases     map[string]*Resource // each cluster's uncategorized, while it has work that waits for no other resource
 	told      int
 	slots     int
 	running   []string
@@ -93,7 +93,7 @@ func (s *Snapshot) Decide(slots int) Plan {
 	resources := s.Resources
 	wanted := make([]int, 0, len(resources))
 	for i := range resources {
-		if r := &resources[i]; joustv1.IsUncategorized(r.Name) && (r.Running || r.Wanted) {
+		if r := &resources[i]; joustv1.IsUncategorized(r.Name) && (r.Running || r.Wanted && p.dependencies(r) == nil) {
 			p.bases[r.Spec.Cluster] = r
 		}
 		switch r := &resources[i]; {

@@ -77,8 +77,11 @@ func runsToTheEnd(t *rapid.T) {
 		if r.Spec.Exclusive = rapid.Bool().Draw(t, "exclusive"); !r.Spec.Exclusive {
 			image(rapid.StringMatching("[abc]").Draw(t, "image"))(r)
 		}
+		if byName["uncategorized"] == nil && rapid.Bool().Draw(t, "uncategorized") {
+			r.Name, byName["uncategorized"] = "uncategorized", r
+		}
 		if dep := rapid.IntRange(-2, i-1).Draw(t, "dep"); dep >= 0 {
-			after(fmt.Sprint(dep))(r)
+			after(all[dep].Name)(r)
 		}
 	}
 	for {
