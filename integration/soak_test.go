@@ -96,7 +96,10 @@ func (s *soak) round() {
 	s.settle()
 }
 
-type usage struct{ Goroutines, Descriptors, HeapBytes int }
+type usage struct{ Goroutines, Descriptors, HeapBytes, LogBytes int }
+
+// besideLogs is the heap less the lines that are kept, which have bounds of their own.
+func (u usage) besideLogs() int { return u.HeapBytes - u.LogBytes }
 
 func (s *soak) usage() (u usage) {
 	s.T.Helper()

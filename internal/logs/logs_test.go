@@ -9,6 +9,7 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
@@ -41,7 +42,7 @@ func cutAnywhere(t *rapid.T) {
 		_, _ = span.Write([]byte(rest[:n]))
 		if rest = rest[n:]; rapid.Bool().Draw(t, "pause") {
 			span.mu.Lock()
-			span.emitPartial()
+			span.emitPartial("")
 			span.mu.Unlock()
 		}
 	}
@@ -54,6 +55,34 @@ func cutAnywhere(t *rapid.T) {
 
 func TestCutAnywhere(t *testing.T) { rapid.Check(t, cutAnywhere) }
 func FuzzCutAnywhere(f *testing.F) { f.Fuzz(rapid.MakeFuzz(cutAnywhere)) }
+
+// Any bytes, cut anywhere, give the same lines of valid UTF-8, with all of their ASCII text.
+func anyBytes(t *rapid.T) {
+	data := rapid.SliceOf(rapid.OneOf(rapid.Byte(), rapid.SampledFrom([]byte("\n\r\xe2\x82\xac")))).Draw(t, "data")
+	whole, cut := New(), New()
+	spans := []*Span{whole.Span(SpanInfo{}), cut.Span(SpanInfo{})}
+	spans[0].take("", data) // unlike Write, it sets no timer
+	for piece := range slices.Chunk(data, rapid.IntRange(1, 5).Draw(t, "size")) {
+		spans[1].take("", piece)
+	}
+	spans[0].Flush()
+	spans[1].Flush()
+	got := strings.Join(texts(cut, Filter{}), "\n")
+	ascii := func(text string) string {
+		return strings.Map(func(r rune) rune {
+			if r >= utf8.RuneSelf || r == '\r' || r == '\n' {
+				return -1
+			}
+			return r
+		}, text)
+	}
+	if want := strings.Join(texts(whole, Filter{}), "\n"); got != want || !utf8.ValidString(got) || ascii(got) != ascii(string(data)) {
+		t.Fatalf("got %q in pieces and %q whole", got, want)
+	}
+}
+
+func TestAnyBytes(t *testing.T) { rapid.Check(t, anyBytes) }
+func FuzzAnyBytes(f *testing.F) { f.Fuzz(rapid.MakeFuzz(anyBytes)) }
 
 func TestCursorsAgreeInBothDirections(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
@@ -89,20 +118,25 @@ func TestLinesAreCleaned(t *testing.T) {
 }
 
 func TestAHugeLineIsCutAndSparesItsNeighbours(t *testing.T) {
-	s := New()
-	fmt.Fprint(s.Span(SpanInfo{}), "before\nstart"+strings.Repeat("x", 2*resourceBudget)+"\nafter\n")
-	got := texts(s, Filter{})
-	if len(got) != 4 || got[0] != "before" || !strings.HasPrefix(got[1], "startx") || !strings.Contains(got[2], "dropped") || got[3] != "after" {
-		t.Errorf("got %.40q", got)
+	text := "before\nstart" + strings.Repeat("x", 2*resourceBudget) + "\nafter\n"
+	for _, write := range []func(*Span){func(sp *Span) { fmt.Fprint(sp, text) }, func(sp *Span) { sp.Infof("%s", text) }} {
+		s := New()
+		write(s.Span(SpanInfo{}))
+		got := texts(s, Filter{})
+		if len(got) != 4 || got[0] != "before" || !strings.HasPrefix(got[1], "startx") || !strings.Contains(got[2], "dropped") || got[3] != "after" {
+			t.Errorf("got %.40q", got)
+		}
 	}
 }
 
 func TestAPromptShowsWithoutItsLineEnding(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := New()
-		fmt.Fprint(s.Span(SpanInfo{}), "Continue? ")
+		span := s.Span(SpanInfo{})
+		fmt.Fprint(span, "Continue? ")
 		<-s.Changed(0)
-		expect(t, texts(s, Filter{}), "Continue? ")
+		fmt.Fprint(span, "\nnext\n")
+		expect(t, texts(s, Filter{}), "Continue? ", "next")
 	})
 }
 
@@ -152,6 +186,43 @@ func TestAFloodKeepsQuietLinesAndTheFirstFailure(t *testing.T) {
 	}
 	if counted != written {
 		t.Errorf("%d lines are kept or marked as dropped, of %d", counted, written)
+	}
+}
+
+func TestLandmarksOutliveALongRun(t *testing.T) {
+	for _, source := range []Source{Build, Runtime} {
+		s := New()
+		span := s.Span(SpanInfo{Source: source})
+		span.Infof("Running cmd: test || echo FAIL")
+		fmt.Fprintln(span, "the start")
+		for range 20 {
+			fmt.Fprintln(span, "ERROR that a passing test provokes")
+			flood(span, 100<<10)
+		}
+		fmt.Fprintln(span, "got 1, want 2")
+		fmt.Fprintln(span, "--- FAIL: TestFirst")
+		fmt.Fprintln(span, "more about it")
+		for range 100 {
+			flood(span, 100<<10)
+			fmt.Fprintln(span, "--- FAIL: TestLater")
+		}
+		for _, want := range []string{"the start", "got 1, want 2", "--- FAIL: TestFirst", "more about it"} {
+			if len(texts(s, Filter{Match: func(text string) bool { return text == want }})) != 1 {
+				t.Errorf("%s: %q was dropped", source, want)
+			}
+		}
+	}
+}
+
+func TestAllResourcesShareOneBudget(t *testing.T) {
+	s := New()
+	s.Span(SpanInfo{Resource: "quiet"}).Infof("hello")
+	for i := range 2 * totalBudget / resourceBudget {
+		flood(s.Span(SpanInfo{Resource: fmt.Sprint(i)}), resourceBudget*3/4)
+	}
+	expect(t, texts(s, Filter{Resources: []string{"quiet"}}), "hello")
+	if s.Size() > totalBudget {
+		t.Errorf("it holds %d bytes", s.Size())
 	}
 }
 

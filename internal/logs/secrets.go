@@ -56,6 +56,9 @@ func (s *Store) AddSecrets(added ...Secret) {
 		}
 		// Lines are scrubbed one at a time, so each line of a value is a secret of its own.
 		forms := strings.FieldsFunc(secret.Value, func(r rune) bool { return r == '\n' || r == '\r' })
+		if len(forms) == 1 {
+			forms[0] = strings.TrimSpace(forms[0]) // as a shell would print it
+		}
 		for _, form := range append(forms, base64.StdEncoding.EncodeToString([]byte(secret.Value))) {
 			if len(strings.TrimSpace(form)) >= minSecret && !known[form] {
 				known[form] = true

@@ -16,8 +16,6 @@ const (
 	maxChunk = 32 << 10
 	// partialDelay is how long text with no line ending, such as a prompt, waits for the rest.
 	partialDelay = time.Second
-	// pinnedAfterFailure is how much of an update's output is pinned, from its first failure on.
-	pinnedAfterFailure = 64 << 10
 )
 
 // Span writes the lines of one update, process or container. It is safe for concurrent use.
@@ -25,12 +23,12 @@ type Span struct {
 	store *Store
 	info  *SpanInfo
 
-	mu      sync.Mutex
-	partial []byte
-	cut     bool // the rest of the present line is dropped
-	timer   *time.Timer
-	failed  bool
-	pinned  int
+	mu        sync.Mutex
+	partial   []byte
+	cut       bool // the rest of the present line is dropped
+	shown     bool // the present line has been emitted before its end came
+	timer     *time.Timer
+	landmarks landmarks
 }
 
 // Span returns a writer of lines. It costs nothing until written to, and needs no closing but a Flush.
@@ -46,26 +44,7 @@ func (sp *Span) Info() SpanInfo { return *sp.info }
 func (sp *Span) Write(p []byte) (int, error) {
 	sp.mu.Lock()
 	defer sp.mu.Unlock()
-	for rest := p; len(rest) > 0; {
-		piece := rest[:min(len(rest), maxChunk)]
-		rest = rest[len(piece):]
-		if sp.cut {
-			var ended bool
-			_, piece, ended = bytes.Cut(piece, []byte{'\n'})
-			sp.cut = !ended
-		}
-		sp.store.keepPace()
-		if end := bytes.LastIndexByte(piece, '\n'); end >= 0 {
-			sp.emit("", string(sp.partial)+string(piece[:end]))
-			sp.partial, piece = nil, piece[end+1:]
-		}
-		sp.partial = append(sp.partial, piece...)
-		if len(sp.partial) >= maxLine {
-			sp.emitPartial()
-			sp.emit(Warn, "… the rest of that line is dropped: it is over 1 MiB long …")
-			sp.partial, sp.cut = nil, true
-		}
-	}
+	sp.take("", p)
 	switch {
 	case len(sp.partial) == 0:
 		if sp.timer != nil {
@@ -75,7 +54,7 @@ func (sp *Span) Write(p []byte) (int, error) {
 		sp.timer = time.AfterFunc(partialDelay, func() {
 			sp.mu.Lock()
 			defer sp.mu.Unlock()
-			sp.emitPartial()
+			sp.emitPartial("")
 		})
 	default:
 		sp.timer.Reset(partialDelay)
@@ -83,8 +62,35 @@ func (sp *Span) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// take emits the whole lines of p, in chunks that are small enough to be evicted one by one.
+func (sp *Span) take(level Level, p []byte) {
+	for rest := p; len(rest) > 0; {
+		piece := rest[:min(len(rest), maxChunk)]
+		rest = rest[len(piece):]
+		if sp.cut {
+			var ended bool
+			_, piece, ended = bytes.Cut(piece, []byte{'\n'})
+			sp.cut = !ended
+		}
+		if sp.shown {
+			piece, sp.shown = bytes.TrimPrefix(bytes.TrimPrefix(piece, []byte{'\r'}), []byte{'\n'}), false
+		}
+		sp.store.keepPace()
+		if end := bytes.LastIndexByte(piece, '\n'); end >= 0 {
+			sp.emit(level, string(sp.partial)+string(piece[:end]))
+			sp.partial, piece = nil, piece[end+1:]
+		}
+		sp.partial = append(sp.partial, piece...)
+		if len(sp.partial) >= maxLine {
+			sp.emitPartial(level)
+			sp.emit(Warn, "… the rest of that line is dropped: it is over 1 MiB long …")
+			sp.partial, sp.cut, sp.shown = nil, true, false
+		}
+	}
+}
+
 // emitPartial makes a line of the unfinished one, but for an end that may yet become a secret or a character.
-func (sp *Span) emitPartial() {
+func (sp *Span) emitPartial(level Level) {
 	text := sp.store.Scrub(string(sp.partial))
 	end := len(text) - sp.store.secrets.unfinished(text)
 	for start := max(end-utf8.UTFMax+1, 0); start < end; start++ {
@@ -93,7 +99,8 @@ func (sp *Span) emitPartial() {
 		}
 	}
 	if end > 0 {
-		sp.emit("", text[:end])
+		sp.emit(level, text[:end])
+		sp.shown = end == len(text)
 	}
 	sp.partial = []byte(text[end:])
 }
@@ -128,10 +135,19 @@ func (sp *Span) logf(level Level, format string, args ...any) {
 	sp.mu.Lock()
 	defer sp.mu.Unlock()
 	sp.flush()
-	sp.emit(level, strings.TrimSuffix(fmt.Sprintf(format, args...), "\n"))
+	text := strings.TrimSuffix(fmt.Sprintf(format, args...), "\n")
+	if len(text) <= maxChunk {
+		sp.emit(level, text)
+		return
+	}
+	cut := sp.cut
+	sp.cut, sp.shown = false, false
+	sp.take(level, []byte(text+"\n"))
+	sp.cut = cut
 }
 
 func (sp *Span) emit(level Level, text string) {
+	known := sp.store.secrets.masks.Load()
 	text = strings.ToValidUTF8(sp.store.Scrub(text), "\uFFFD")
 	if strings.IndexByte(text, '\r') >= 0 {
 		text = strings.TrimSuffix(strings.ReplaceAll(text, "\r\n", "\n"), "\r")
@@ -139,26 +155,7 @@ func (sp *Span) emit(level Level, text string) {
 	if prefix := sp.info.Prefix; prefix != "" {
 		text = prefix + strings.ReplaceAll(text, "\n", "\n"+prefix)
 	}
-	sp.store.add(&chunk{time: time.Now(), span: sp.info, level: level, own: level != "", text: text, pinned: sp.pins(text)})
-}
-
-// pins reports whether text belongs to the first failure of an update, which a long test run must not push out.
-func (sp *Span) pins(text string) bool {
-	if sp.info.Source != Build || sp.pinned >= pinnedAfterFailure {
-		return false
-	}
-	sp.failed = sp.failed || mentionsFailure(text)
-	if sp.failed {
-		sp.pinned += len(text) + chunkOverhead
-	}
-	return sp.failed
-}
-
-func mentionsFailure(text string) bool {
-	for _, word := range []string{"FAIL", "ERROR", "rror:", "panic:", "Traceback", "not ok ", "✕", "✗"} {
-		if strings.Contains(text, word) {
-			return true
-		}
-	}
-	return false
+	c := &chunk{time: time.Now(), span: sp.info, level: level, own: level != "", text: text}
+	sp.store.add(c, known)
+	sp.pin(c)
 }

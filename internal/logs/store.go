@@ -21,7 +21,7 @@ type chunk struct {
 	text        string // lines joined by "\n"
 	dropped     int    // above zero for a gap
 	own         bool   // written by joust
-	pinned      bool   // evicted only after all that is not
+	pinned      bool   // evicted only after all that is not; the one field that changes, under the Store's lock
 }
 
 // chunkOverhead is about what a chunk costs beside its text.
@@ -60,6 +60,13 @@ func (s *Store) Last() uint64 {
 	return s.last
 }
 
+// Size returns about how many bytes the kept lines take.
+func (s *Store) Size() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.size
+}
+
 // Changed returns a channel that is closed once there is a line after the cursor.
 func (s *Store) Changed(cursor uint64) <-chan struct{} {
 	s.mu.Lock()
@@ -86,7 +93,7 @@ func (s *Store) Import(lines []Line) {
 			text.WriteByte('\n')
 			text.WriteString(lines[n].Text)
 		}
-		s.add(&chunk{time: head.Time, span: head.Span, level: head.Level, own: head.Own, text: text.String(), dropped: head.Dropped})
+		s.add(&chunk{time: head.Time, span: head.Span, level: head.Level, own: head.Own, text: text.String(), dropped: head.Dropped}, nil)
 		lines = lines[n:]
 	}
 }
@@ -95,10 +102,14 @@ func continues(head, next Line) bool {
 	return next.Dropped == 0 && next.Level == head.Level && next.Own == head.Own && next.Time.Equal(head.Time) && *next.Span == *head.Span
 }
 
-func (s *Store) add(c *chunk) {
+// add stores c, whose text has been scrubbed of the known masks.
+func (s *Store) add(c *chunk, known *[]mask) {
 	lines := uint64(strings.Count(c.text, "\n")) + 1
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.secrets.masks.Load() != known {
+		c.text = s.Scrub(c.text)
+	}
 	c.first, c.last = s.last+1, s.last+lines
 	s.last = c.last
 	sh := s.shelves[c.span.Resource]

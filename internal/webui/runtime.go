@@ -13,11 +13,14 @@ import (
 const cpuProfileLength = 5 * time.Second
 
 // dumpRuntime reports what the daemon holds once its garbage is collected.
-func (s *Server) dumpRuntime(w http.ResponseWriter, _ *http.Request) error {
+func (s *Server) dumpRuntime(w http.ResponseWriter, r *http.Request) error {
 	runtime.GC()
+	runtime.GC() // the second empties the pools
 	var memory runtime.MemStats
 	runtime.ReadMemStats(&memory)
-	body, err := json.Marshal(map[string]uint64{"goroutines": uint64(runtime.NumGoroutine()), "heapBytes": memory.HeapAlloc})
+	body, err := json.Marshal(map[string]uint64{
+		"goroutines": uint64(runtime.NumGoroutine()), "heapBytes": memory.HeapAlloc, "logBytes": uint64(s.Backend.Logs(r.Context()).Size()),
+	})
 	if err != nil {
 		return err
 	}
