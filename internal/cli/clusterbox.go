@@ -14,6 +14,8 @@ func newClusterBoxCommand() *cobra.Command {
 		Example: "  joust " + box.Command,
 		Hidden:  true,
 		Args:    cobra.MaximumNArgs(1),
-		RunE:    func(_ *cobra.Command, args []string) error { return box.Run(append(args, "")[0]) },
+		// A box keeps the standard logger, which writes its output.
+		PersistentPreRun: func(*cobra.Command, []string) {},
+		RunE:             func(_ *cobra.Command, args []string) error { return box.Run(append(args, "")[0]) },
 	}
 }

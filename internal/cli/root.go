@@ -133,7 +133,7 @@ func newRootCommand(name string) *cobra.Command {
 	flags.Int("klog", 0, "Print the Kubernetes client's own messages up to this level on standard error")
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		level, _ := cmd.Flags().GetInt("klog")
-		return routeKlog(level)
+		return routeLibraryLogs(level)
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w. See `%s --help`", err, cmd.CommandPath())
