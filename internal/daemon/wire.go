@@ -10,7 +10,9 @@ func (d *Daemon) wire() error {
 	d.wireKube()
 	d.wireTiltfiles()
 	d.wireModels()
-	d.wireWorkloads()
+	if err := d.wireWorkloads(); err != nil {
+		return err
+	}
 
 	// The scheduler and what is projected from its conclusions.
 	resources := resource.New(d.Env, d.steppers)

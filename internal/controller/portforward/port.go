@@ -93,6 +93,10 @@ func (p *port) listen() tiltv1.ForwardStatus {
 	if failedBefore {
 		p.log.Infof("The port %d is free now, and is being forwarded.", p.status.LocalPort)
 	}
+	if address := p.listeners[0].Addr().(*net.TCPAddr); !address.IP.IsLoopback() {
+		p.log.Warnf("OpenToNetwork: anyone who can reach %s can use that forward, which carries plain TCP and so asks for no token. "+
+			"Give it host='localhost' to keep it on loopback.", net.JoinHostPort(p.key.host, strconv.Itoa(address.Port)))
+	}
 	for _, l := range p.listeners {
 		go p.accept(l)
 	}

@@ -57,7 +57,7 @@ func newInstance(c *Controller, name string) *instance {
 		in.demand.Store(true)
 		in.wake()
 	})
-	in.listeners = listeners{env: c.env, workload: name, service: in.service, open: map[string]*openPort{}}
+	in.listeners = listeners{env: c.env, exposure: c.Exposure, workload: name, service: in.service, open: map[string]*openPort{}}
 	if obj := store.Get[joustv1.Workload](c.env.Store, name); obj != nil {
 		in.service.Configure(proxyConfig(obj, in.log)) // for callers that come before the first pass
 	}
@@ -98,7 +98,7 @@ func (in *instance) reconcile(ctx context.Context, pass *controller.Pass, obj *j
 		in.cron.plan(now, w, options.Suspend, in.log)
 	}
 	g.runs = in.cron.runs
-	addresses, portProblem := in.listeners.sync(now, &w.Spec, max(g.replicas, options.Min))
+	addresses, portProblem := in.listeners.sync(now, &w.Spec, max(g.replicas, options.Min), in.log)
 
 	rep, rest := in.pursue(ctx, g)
 	if in.cron.collect(now, rep.exits, in.log) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/joust-dev/joust/internal/controller"
 	"github.com/joust-dev/joust/internal/driver/proxy"
+	"github.com/joust-dev/joust/internal/logs"
 	model "github.com/joust-dev/joust/internal/workload"
 	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
 )
@@ -25,9 +26,29 @@ const (
 	portPatience = 500 * time.Millisecond
 )
 
+// Exposure says whether other machines can reach workloads' ports, and on what terms.
+type Exposure struct {
+	OffLoopback bool
+	// Token, unless empty, is demanded of their HTTP requests. Users find it in TokenFile.
+	Token, TokenFile string
+}
+
+// announce tells the user who can use a port that has just been opened.
+func (e Exposure) announce(log *logs.Span, want wantedPort, port int) {
+	switch {
+	case !e.OffLoopback:
+	case e.Token != "" && want.route.Protocol.IsHTTP():
+		log.Infof("Other machines can reach the %s port %d, with the token in %s", want.origin, port, e.TokenFile)
+	default:
+		log.Warnf("OpenToNetwork: anyone who can reach this machine can use the %s port %d, which asks for no token. "+
+			"Drop --host to keep it on loopback.", want.origin, port)
+	}
+}
+
 // listeners are the ports that one workload has open to the outside.
 type listeners struct {
 	env      *controller.Env
+	exposure Exposure
 	workload string
 	service  *proxy.Service
 	open     map[string]*openPort // by origin
@@ -82,7 +103,7 @@ func wantedPorts(spec *joustv1.WorkloadSpec, replicas int) (wanted []wantedPort)
 }
 
 // sync opens and closes ports to match a spec, and returns the addresses of those that are open.
-func (l *listeners) sync(now time.Time, spec *joustv1.WorkloadSpec, replicas int) (addresses []joustv1.WorkloadAddress, problem *model.Problem) {
+func (l *listeners) sync(now time.Time, spec *joustv1.WorkloadSpec, replicas int, log *logs.Span) (addresses []joustv1.WorkloadAddress, problem *model.Problem) {
 	wanted, keep := wantedPorts(spec, replicas), map[wantedPort]bool{}
 	for _, want := range wanted {
 		keep[want] = true
@@ -102,6 +123,7 @@ func (l *listeners) sync(now time.Time, spec *joustv1.WorkloadSpec, replicas int
 				continue
 			}
 			l.open[want.origin] = &openPort{want, listener}
+			l.exposure.announce(log, want, listener.Port())
 		}
 		addresses = append(addresses, joustv1.WorkloadAddress{Origin: want.origin, URL: l.url(want.scheme, l.open[want.origin].listener.Port())})
 	}
@@ -119,6 +141,7 @@ func (l *listeners) sync(now time.Time, spec *joustv1.WorkloadSpec, replicas int
 // listen picks a port, if need be, from the names of project and workload. It
 // stores the number only when that one was taken.
 func (l *listeners) listen(want wantedPort) (*proxy.Listener, error) {
+	want.route.Token = l.exposure.Token
 	on := func(port int) (*proxy.Listener, error) {
 		return l.service.Listen(net.JoinHostPort(cmp.Or(l.env.Host, "localhost"), strconv.Itoa(port)), want.route)
 	}

@@ -27,6 +27,8 @@ const workers = 4
 type Controller struct {
 	// Gateway serves the connections to model.GatewayAddress. It is set before Run.
 	Gateway func(context.Context, net.Conn)
+	// Exposure is set before Run.
+	Exposure Exposure
 
 	env        *controller.Env
 	loop       *controller.Loop

@@ -68,6 +68,9 @@ func (c *handedConn) Close() error {
 }
 
 func (s *Service) serveHTTP(w http.ResponseWriter, r *http.Request, route Route, client netip.Addr) {
+	if route.Token != "" && !admit(w, r, route.Token) {
+		return
+	}
 	config := s.config.Load()
 	client, refusal := screen(config, r, route, client)
 	if refusal != nil {

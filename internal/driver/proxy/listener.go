@@ -7,6 +7,8 @@ import (
 	"net"
 	"net/netip"
 	"time"
+
+	"github.com/joust-dev/joust/internal/panics"
 )
 
 // Protocol is what replicas speak on a port.
@@ -20,6 +22,9 @@ const (
 	UDP
 )
 
+// IsHTTP reports whether p has requests, which can carry a token.
+func (p Protocol) IsHTTP() bool { return p == HTTP || p == HTTP2 }
+
 // Route says where the traffic of a listener or connection goes.
 type Route struct {
 	Protocol Protocol
@@ -29,6 +34,8 @@ type Route struct {
 	Replica string
 	// Caller, if not zero, makes the traffic internal.
 	Caller Caller
+	// Token, if set, is demanded of the HTTP requests of other machines.
+	Token string
 }
 
 func (r *Route) caller() *Caller {
@@ -66,7 +73,10 @@ func Listen(addr string, serve func(context.Context, net.Conn)) (*Listener, erro
 			conn, err := ln.Accept()
 			switch {
 			case err == nil:
-				go serve(ctx, conn)
+				go func() {
+					defer panics.Report(func(error) { _ = conn.Close() })
+					serve(ctx, conn)
+				}()
 			case errors.Is(err, net.ErrClosed):
 				return
 			default:
@@ -96,10 +106,13 @@ func (s *Service) ServeConn(ctx context.Context, conn net.Conn, route Route) {
 	defer func() { _ = recover() }() // as in net/http, a bug costs one connection and not the daemon
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
 	client := addrPort(conn.RemoteAddr()).Addr().Unmap().WithZone("")
-	switch route.Protocol {
-	case HTTP:
+	if route.Token != "" && fromThisMachine(conn) {
+		route.Token = ""
+	}
+	switch {
+	case route.Protocol == HTTP && route.Token == "":
 		s.serveLean(ctx, cancel, conn, route, client)
-	case HTTP2:
+	case route.Protocol.IsHTTP():
 		s.serveGeneral(ctx, conn, conn, route, client)
 	default:
 		s.serveTCP(ctx, conn, route, client)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/joust-dev/joust/internal/netpipe"
+	"github.com/joust-dev/joust/internal/panics"
 )
 
 const (
@@ -107,6 +108,7 @@ func (s *Service) serveUDP(ctx context.Context, socket *net.UDPConn, route Route
 			flows.Store(from, flow)
 			go func() {
 				defer flows.Delete(from)
+				defer panics.Report(func(err error) { config.debugf("udp from %v: %v", client, err) })
 				s.serveFlow(withEnds(ctx, from, socket.LocalAddr()), route, client, inbound, func(p []byte) { _, _ = socket.WriteToUDPAddrPort(p, from) })
 			}()
 		}
