@@ -1,29 +1,23 @@
 package ignore
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
-	"io/fs"
 	"path/filepath"
 
 	"github.com/moby/patternmatcher/ignorefile"
-
-	"github.com/joust-dev/joust/internal/textfile"
 )
 
-// ReadFile returns the patterns of a .dockerignore or .tiltignore, and none if
-// it is missing. Mind that a List with no patterns ignores its whole base.
-func ReadFile(path string) ([]string, error) {
-	text, err := textfile.Read(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	patterns, err := ignorefile.ReadAll(bytes.NewReader(text))
-	if err == nil {
+// Parse returns the patterns in the decoded text of the .dockerignore or .tiltignore at path.
+// Mind that a List with no patterns ignores its whole base.
+func Parse(path string, text []byte) ([]string, error) {
+	// Files that were joined together keep their byte order marks.
+	patterns, err := ignorefile.ReadAll(bytes.NewReader(bytes.ReplaceAll(text, []byte("\n\ufeff"), []byte("\n"))))
+	if errors.Is(err, bufio.ErrTooLong) {
+		err = fmt.Errorf("a line is longer than the limit of %d KiB", bufio.MaxScanTokenSize>>10)
+	} else if err == nil {
 		_, err = New(List{Base: filepath.Dir(path), Patterns: patterns})
 	}
 	if err != nil {

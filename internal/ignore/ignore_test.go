@@ -51,22 +51,15 @@ func TestMatcher(t *testing.T) {
 	}
 }
 
-func TestReadFile(t *testing.T) {
+func TestParse(t *testing.T) {
 	path := filepath.Join(t.TempDir(), ".tiltignore")
-	if patterns, err := ReadFile(path); patterns != nil || err != nil {
-		t.Errorf("missing file: %q, %v", patterns, err)
-	}
-	read := func(text string) ([]string, error) {
-		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		return ReadFile(path)
-	}
-	if patterns, err := read("\ufeff/top\r\n# note\r\n\r\n!keep\r\n"); err != nil || !slices.Equal(patterns, []string{"top", "!keep"}) {
+	if patterns, err := Parse(path, []byte("/top\n# note\n\n\ufeff!keep\n")); err != nil || !slices.Equal(patterns, []string{"top", "!keep"}) {
 		t.Errorf("got %q, %v", patterns, err)
 	}
-	if _, err := read("fine\n[open\n"); err == nil || !strings.Contains(err.Error(), path) || !strings.Contains(err.Error(), `"[open"`) {
-		t.Errorf("malformed pattern: %v", err)
+	for text, want := range map[string]string{"fine\n[open\n": `"[open"`, strings.Repeat("x", 70_000): "limit of 64 KiB"} {
+		if _, err := Parse(path, []byte(text)); err == nil || !strings.Contains(err.Error(), path) || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
 	}
 }
 

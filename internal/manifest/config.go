@@ -2,8 +2,10 @@ package manifest
 
 import (
 	"encoding/base64"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/joust-dev/joust/internal/logs"
 )
@@ -27,6 +29,36 @@ func SecretValues(objects []*Object) []logs.Secret {
 		}
 	}
 	return values
+}
+
+// Redact returns a YAML stream without the values of its Secrets. A stream that has none stays as it is.
+func Redact(text string) string {
+	const unreadable = "# [redacted: this YAML is not valid, and may hold a Secret]\n"
+	if !strings.Contains(text, "Secret") {
+		return text
+	}
+	objects, err := Parse("", text)
+	if err != nil {
+		return unreadable
+	}
+	if SecretValues(objects) == nil {
+		return text
+	}
+	for _, o := range objects {
+		if !o.Is("", "Secret") {
+			continue
+		}
+		delete(mapAt(o.Object, "metadata", "annotations"), "kubectl.kubernetes.io/last-applied-configuration")
+		for _, entries := range []fields{mapAt(o.Object, "data"), mapAt(o.Object, "stringData")} {
+			for key := range entries {
+				entries[key] = fmt.Sprintf("[redacted secret %s:%s]", o.GetName(), key)
+			}
+		}
+	}
+	if text, err = Encode(objects); err != nil {
+		return unreadable
+	}
+	return text
 }
 
 // ConfigRef names a ConfigMap or Secret in the namespace of the pod that reads it.

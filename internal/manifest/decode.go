@@ -10,12 +10,16 @@ import (
 	"strings"
 
 	yaml "go.yaml.in/yaml/v2"
+
+	"github.com/joust-dev/joust/internal/textfile"
 )
 
 // Limits on one YAML stream, far above what a cluster accepts.
 const (
 	MaxBytes = 64 << 20 // of the text, and of what its aliases expand to
 	MaxDepth = 200      // of nested lists and mappings
+	// MaxItems counts lines and commas, which bound the values: each takes a hundred times its text while it is decoded.
+	MaxItems = 2_000_000
 )
 
 // Error is a fault at a known place in a YAML stream.
@@ -23,6 +27,8 @@ type Error struct {
 	File    string
 	Line    int
 	Message string
+	// Limit means that the stream may be valid, but is past a limit.
+	Limit bool
 }
 
 func (e *Error) Error() string { return fmt.Sprintf("%s:%d: %s", e.File, e.Line, e.Message) }
@@ -34,11 +40,25 @@ type Document struct {
 	Line  int
 }
 
+// CheckSize refuses YAML or JSON that is too big to decode.
+func CheckSize(file, text string) error {
+	switch {
+	case len(text) > MaxBytes:
+		return &Error{File: file, Line: 1, Limit: true, Message: fmt.Sprintf("the text is larger than the limit of %d MiB", MaxBytes>>20)}
+	case strings.Count(text, "\n")+strings.Count(text, ",") > MaxItems:
+		return &Error{File: file, Line: 1, Limit: true, Message: fmt.Sprintf("the text has more than the limit of %d lines and commas", MaxItems)}
+	}
+	return nil
+}
+
 // Documents decodes a stream of YAML 1.1 documents or JSON values as kubectl
 // does, and skips the empty ones. The text must be UTF-8; file names it in errors.
 func Documents(file, text string) ([]Document, error) {
-	if len(text) > MaxBytes {
-		return nil, &Error{file, 1, fmt.Sprintf("the YAML is larger than the limit of %d MiB", MaxBytes>>20)}
+	if err := CheckSize(file, text); err != nil {
+		return nil, err
+	}
+	if line := textfile.FirstNonUTF8(text); line > 0 {
+		return nil, &Error{File: file, Line: line, Message: "this line's encoding is not UTF-8; save the file as UTF-8"}
 	}
 	var documents []Document
 	normal := normalizer{budget: MaxBytes}
@@ -49,7 +69,7 @@ func Documents(file, text string) ([]Document, error) {
 		}
 		for _, value := range values {
 			if value, err = normal.value(value, 0); err != nil {
-				return nil, &Error{file, part.line, err.Error()}
+				return nil, &Error{File: file, Line: part.line, Message: err.Error(), Limit: normal.passed}
 			} else if value != nil {
 				documents = append(documents, Document{value, part.line})
 			}
@@ -145,22 +165,28 @@ func syntaxError(file string, p part, err error) error {
 	if lines := strings.SplitN(p.text, "\n", offset+2); offset >= 0 && offset < len(lines) {
 		if strings.HasPrefix(strings.TrimLeft(lines[offset], " "), "\t") {
 			message += " (YAML is indented with spaces, not tabs)"
+		} else {
+			message += textfile.Hint(lines[max(offset-1, 0) : offset+1]...)
 		}
 	}
 	if strings.Contains(message, "invalid map key") && strings.Contains(p.text, "{{") {
 		message = "a mapping is used as a key (is this a template that has not been rendered?)"
 	}
-	return &Error{file, p.line + offset, "invalid YAML: " + message}
+	return &Error{File: file, Line: p.line + offset, Message: "invalid YAML: " + message, Limit: strings.Contains(message, "max depth")}
 }
 
 // normalizer turns decoded YAML into JSON's types, within the limits.
-type normalizer struct{ budget int }
+type normalizer struct {
+	budget int
+	passed bool // a limit
+}
 
 func (n *normalizer) value(value any, depth int) (any, error) {
 	n.budget--
 	if s, ok := value.(string); ok {
 		n.budget -= len(s)
 	}
+	n.passed = n.budget < 0 || depth > MaxDepth
 	if n.budget < 0 {
 		return nil, fmt.Errorf("the YAML's aliases expand to more than the limit of %d MiB", MaxBytes>>20)
 	}

@@ -26,7 +26,7 @@ func Parse(file, text string) ([]*Object, error) {
 func appendObjects(objects []*Object, value any, file string, line int) ([]*Object, error) {
 	m, ok := value.(fields)
 	if !ok {
-		return nil, &Error{file, line, "this document is not a Kubernetes object: want a mapping with apiVersion and kind"}
+		return nil, &Error{File: file, Line: line, Message: "this document is not a Kubernetes object: want a mapping with apiVersion and kind"}
 	}
 	kind := stringAt(m, "kind")
 	items, isList := m["items"].([]any)
@@ -44,7 +44,7 @@ func appendObjects(objects []*Object, value any, file string, line int) ([]*Obje
 		return objects, nil
 	}
 	if problem := shapeProblem(m); problem != "" {
-		return nil, &Error{file, line, problem}
+		return nil, &Error{File: file, Line: line, Message: problem}
 	}
 	return append(objects, &Object{Unstructured: unstructured.Unstructured{Object: m}, File: file, Line: line}), nil
 }

@@ -1,5 +1,5 @@
 // Package textfile reads text as editors save it: with a byte order mark, in
-// UTF-16 or with CRLF line ends. The result is always UTF-8 with LF.
+// UTF-16 or with CRLF or CR line ends. The result has LF, and no mark.
 package textfile
 
 import (
@@ -18,17 +18,9 @@ const MaxSize = 128 << 20
 
 // Read returns the decoded text of a file. Its errors are *fs.PathError.
 func Read(path string) ([]byte, error) {
-	f, err := os.Open(path)
+	data, err := ReadBytes(path)
 	if err != nil {
 		return nil, err
-	}
-	defer func() { _ = f.Close() }()
-	data, err := io.ReadAll(io.LimitReader(f, MaxSize+1))
-	if err != nil {
-		return nil, err
-	}
-	if len(data) > MaxSize {
-		return nil, &fs.PathError{Op: "read", Path: path, Err: fmt.Errorf("file is larger than the limit of %d MiB", MaxSize>>20)}
 	}
 	text, err := Decode(data)
 	if err != nil {
@@ -37,7 +29,30 @@ func Read(path string) ([]byte, error) {
 	return text, nil
 }
 
-// Decode drops a byte order mark, converts UTF-16 and turns CRLF into LF.
+// ReadBytes returns a file as it is, if it is within MaxSize.
+func ReadBytes(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = f.Close() }()
+	tooLarge := &fs.PathError{Op: "read", Path: path, Err: fmt.Errorf("the file is larger than the limit of %d MiB", MaxSize>>20)}
+	var data bytes.Buffer
+	if info, err := f.Stat(); err == nil && info.Size() > MaxSize {
+		return nil, tooLarge
+	} else if err == nil {
+		data.Grow(int(info.Size()) + bytes.MinRead)
+	}
+	if _, err := data.ReadFrom(io.LimitReader(f, MaxSize+1)); err != nil {
+		return nil, err
+	}
+	if data.Len() > MaxSize { // a device, or a file that grows
+		return nil, tooLarge
+	}
+	return data.Bytes(), nil
+}
+
+// Decode drops a byte order mark, converts UTF-16 and turns CRLF or CR line ends into LF.
 // Clean text is returned as it is, not copied.
 func Decode(data []byte) ([]byte, error) {
 	var err error
@@ -58,8 +73,13 @@ func Decode(data []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if bytes.Contains(data, []byte("\r\n")) {
+	switch {
+	case bytes.IndexByte(data, 0) >= 0:
+		return nil, errors.New("it holds NUL bytes, so it is not text or its encoding is unknown; save the file as UTF-8")
+	case bytes.Contains(data, []byte("\r\n")):
 		data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
+	case endsLinesWithCR(data):
+		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
 	}
 	return data, nil
 }

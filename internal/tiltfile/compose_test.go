@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"unicode/utf16"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -106,40 +105,15 @@ services:
 	}
 }
 
-func asUTF16(text string) string {
-	var out []byte
-	for _, unit := range utf16.Encode([]rune("\ufeff" + text)) {
-		out = append(out, byte(unit), byte(unit>>8))
-	}
-	return string(out)
-}
-
-func TestComposeFilesAsPeopleSaveThem(t *testing.T) {
-	const yaml, env = "services:\n  a:\n    image: ${IMAGE}\n", "IMAGE=busybox\nOTHER=é\n"
-	windows := func(text string) string { return "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n") }
-	for form, files := range map[string][2]string{
-		"clean":           {yaml, env},
-		"BOM and CRLF":    {windows(yaml), windows(env)},
-		"UTF-16":          {asUTF16(yaml), env},
-		"document marker": {"---\n" + yaml + "...\n", env},
-	} {
-		t.Run(form, func(t *testing.T) {
-			specs, _ := composeSpecs(t, t.TempDir(), map[string]string{"Tiltfile": "docker_compose('é c.yaml')", "é c.yaml": files[0], ".env": files[1]})
-			if specs["a"].Image != "busybox" {
-				t.Errorf("got %+v", specs)
-			}
-		})
-	}
-}
-
 func TestComposeMistakes(t *testing.T) {
 	const load = "docker_compose('compose.yaml')\n"
 	for want, files := range map[string]map[string]string{
 		"gone.yaml":                 {"Tiltfile": "docker_compose('gone.yaml')"},
 		"gone.env":                  {"Tiltfile": "docker_compose('compose.yaml', env_file='gone.env')"},
-		".env: it is encoded as":    {".env": asUTF16("A=1")},
+		".env: it is encoded as":    {".env": forms["UTF-16"]("A=1")},
 		"compose.yaml: services.db": {"compose.yaml": "services: {db: {imgae: busybox}}"},
-		"at line 2":                 {"compose.yaml": "services:\n\tdb: {}"},
+		"compose.yaml:2: invalid YAML: found character that cannot start any token (YAML is indented": {"compose.yaml": "services:\n\tdb: {}"},
+		"a lone CR":                 {".env": "A=1\rB=2\r"},
 		"an empty document":         {"compose.yaml": "services: {db: {image: busybox}}\n---\n"},
 		"set PASSWORD":              {"compose.yaml": `services: {db: {image: "${NO_SUCH_VARIABLE:?set PASSWORD}"}}`},
 		"cycle":                     {"compose.yaml": "services: {a: {image: x, depends_on: [b]}, b: {image: x, depends_on: [a]}}"},

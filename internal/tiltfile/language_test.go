@@ -5,11 +5,9 @@ import (
 	"errors"
 	"runtime"
 	"runtime/debug"
-	"slices"
 	"strings"
 	"testing"
 	"time"
-	"unicode/utf16"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -74,6 +72,12 @@ os.unsetenv('B')
 eq([os.getenv('B', 5), 'A' in os.environ, str(local('echo $A$B$C$D$E; cat', env={'E': 'e'}, stdin='in'))], [5, True, '13e\nin'])`,
 		"filter_yaml": `some, rest = filter_yaml(encode_yaml_stream([obj('ServiceAccount', 'a'), obj('Secret', 'b')]), kind='service')
 eq([decode_yaml(some)['kind'], decode_yaml(rest)['kind']], ['ServiceAccount', 'Secret'])`,
+		"values that the library could not freeze": `def make():
+    def walk(n): return n and walk(n - 1)
+    return walk
+walk, doubled = make(), ()
+for i in range(2000): doubled = (doubled, doubled)
+eq(['%(a)s%(a)s' % {'a': 1}, 'a b'.split(), 'aaa'.replace('a', 'b', 2)], ['11', ['a', 'b'], 'bba'])`,
 		"a file's name shadows a builtin": "def run(): return 1\neq(run(), 1)",
 	} {
 		t.Run(name, func(t *testing.T) { newProject(t, script(text)).load() })
@@ -111,6 +115,12 @@ func TestFaults(t *testing.T) {
 		"k8s_kind('a', 'b')":                                       "got 2 positional arguments, want at most 1",
 		"local('echo why >&2; exit 7', True)":                      "exit code 7\nstderr:\nwhy",
 		"decode_json('[1,\\n,]')":                                  "<string>:2: error parsing JSON",
+		"decode_json('[1,]')":                                      "no comma after the last item",
+		"decode_json('// note\\n1')":                               "JSON has no comments",
+		"decode_yaml('a:\\u00a0b\\nc: d')":                         "no-break space",
+		"decode_yaml('```yaml\\na: b')":                            "Markdown",
+		"decode_json('[' + '0,' * 2000001 + '0]')":                 "limit of 2000000 lines and commas",
+		"docker_compose(blob('x-a: ' + '[' * 300 + ']' * 300))":    "limit of 200 levels",
 		"decode_yaml('a\\n---\\nb')":                               "found a YAML stream",
 		"encode_json({1: 2})":                                      "only string keys",
 		"k8s_yaml('a: b\\nc: d')":                                  "wrap it in blob()",
@@ -154,6 +164,13 @@ func TestLimits(t *testing.T) {
 		"s = 'x' * 100000\ns.replace('x', s)":                           "limit for one value",
 		"n = 3\nwhile True: n *= n":                                     "limit for one value",
 		"x = ['y' * 1000000]\nfor i in range(40): x = [x, x]\nprint(x)": "limit for one value",
+		"s = 'x' * 100000\ns.replace('x', s, -1)":                       "limit for one value",
+		"('x' * 17000000).split('x')":                                   "limit for one value",
+		"list(('x' * 17000000).elems())":                                "limit for one value",
+		"('{0}' * 1000).format('x' * 1000000)":                          "limit for one value",
+		"'%(a)s' * 1000 % {'a': 'x' * 1000000}":                         "limit for one value",
+		"str([blob('x' * 1000000)] * 1000)":                             "limit for one value",
+		"x = []\nfor i in range(2000): x = [x]\nprint(x)":               "nests more than 1000 deep",
 		"x = []\nx.append(x)\nencode_json(x)":                           "contains itself",
 		"x = {}\nx['x'] = x\nencode_yaml(x)":                            "contains itself",
 		"x = []\nx.append(struct(x=x))\n'%s' % x":                       "contains itself",
@@ -169,6 +186,9 @@ func TestLimits(t *testing.T) {
 			}
 		})
 	}
+	t.Run("chain", func(t *testing.T) {
+		newProject(t, files{"Tiltfile": "x = 1" + strings.Repeat(" + 1", 30_000)}).refused("Tiltfile:1:", "limit of 20000 operations")
+	})
 	t.Run("time", func(t *testing.T) {
 		p := newProject(t, files{"Tiltfile": "while True: pass"})
 		p.Limits = lang.Limits{Time: 50 * time.Millisecond, Memory: 1 << 40, Calls: 100}
@@ -192,41 +212,6 @@ func TestCancelStopsALoop(t *testing.T) {
 	p.Timed = func(string, time.Duration) { cancel(saved) }
 	if _, err := tiltfile.Evaluate(ctx, p.Options); !errors.Is(err, saved) {
 		t.Errorf("got %v", err)
-	}
-}
-
-func TestFilesAsEditorsSaveThem(t *testing.T) {
-	crlf := func(text string) string { return strings.ReplaceAll(text, "\n", "\r\n") }
-	for name, save := range map[string]func(string) string{
-		"clean":        func(text string) string { return text },
-		"BOM and CRLF": func(text string) string { return "\ufeff" + crlf(text) },
-		"UTF-16": func(text string) string {
-			var data []byte
-			for _, unit := range utf16.Encode([]rune("\ufeff" + crlf(text))) {
-				data = append(data, byte(unit), byte(unit>>8))
-			}
-			return string(data)
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			f := script(`
-config.define_string('who')
-eq([config.parse(), str(read_file('mes données/.env')), read_json('tilt_config.json')['who'], '''a
-b'''], [{'who': 'Léa'}, 'A=1\nB=2\n', 'Léa', 'a\nb'])
-eq(len(str(read_file('binary'))), 4)
-k8s_yaml('mes données/app.yaml')
-`).with(files{
-				"tilt_config.json": "{\n\t\"who\": \"Léa\"\n}\n", "mes données/.env": "A=1\nB=2\n", ".tiltignore": "*.log\n# note\n",
-				"mes données/app.yaml": "---\n---\napiVersion: batch/v1\nkind: Job\nmetadata:\n  name: one\n",
-			})
-			for name, text := range f {
-				f[name] = save(text)
-			}
-			result := newProject(t, f.with(files{"binary": "\x89\r\n\x00"})).load()
-			if result.Resources[0].Name != "one" || !slices.Equal(result.Settings.Tiltignore, []string{"*.log"}) {
-				t.Errorf("got %s and %q", result.Resources[0].Name, result.Settings.Tiltignore)
-			}
-		})
 	}
 }
 

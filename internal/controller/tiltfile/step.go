@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/joust-dev/joust/internal/controller"
-	"github.com/joust-dev/joust/internal/ignore"
 	"github.com/joust-dev/joust/internal/logs"
 	"github.com/joust-dev/joust/internal/panics"
 	"github.com/joust-dev/joust/internal/store"
@@ -25,8 +24,16 @@ import (
 // tell it: that holds the files of the last evaluation, not of this one.
 const editCheckPeriod = 200 * time.Millisecond
 
+// dataPatience is how long an evaluation goes on after a change to a file that is not Starlark. The
+// running command may have made that itself, so the time doubles with each stop, until it can finish.
+const dataPatience = time.Second
+
 // staleError says that an evaluation started from something that has changed since.
-type staleError struct{ what string }
+type staleError struct {
+	what string
+	// unsure means that the command which was stopped may have made the change.
+	unsure bool
+}
 
 func (e *staleError) Error() string { return e.what + " changed" }
 
@@ -44,7 +51,8 @@ func (c *Controller) RunStep(ctx context.Context, step controller.Step) (control
 	running := &tiltv1.TiltfileStateRunning{Reasons: c.reasons(tf), StartedAt: metav1.NowMicro()}
 	c.setStatus(tf, tiltv1.TiltfileStatus{Running: running})
 	log := &stepLog{Span: step.Log, warn: step.Warn}
-	err := c.load(ctx, tf, m, log)
+	patience := dataPatience
+	err := c.load(ctx, tf, m, log, patience)
 	for {
 		stale, ok := errors.AsType[*staleError](err)
 		latest := store.Get[tiltv1.Tiltfile](c.env.Store, tf.Name)
@@ -52,8 +60,10 @@ func (c *Controller) RunStep(ctx context.Context, step controller.Step) (control
 			break
 		}
 		log.Infof("Loading again: %v", stale)
-		tf = latest
-		err = c.load(ctx, tf, m, log)
+		if tf, patience = latest, 2*patience; !stale.unsure {
+			patience = dataPatience
+		}
+		err = c.load(ctx, tf, m, log, patience)
 	}
 	m.generation, m.failure = tf.Generation, err
 
@@ -68,7 +78,7 @@ func (c *Controller) RunStep(ctx context.Context, step controller.Step) (control
 // seenAlready reports whether the step is only for writes that the last evaluation has read.
 func (c *Controller) seenAlready(tf *tiltv1.Tiltfile, m *memory, step controller.Step) bool {
 	return !step.Force && len(step.Files) > 0 && m.files != nil && m.generation == tf.Generation && tf.Spec.RestartOn == nil &&
-		!slices.ContainsFunc(step.Files, func(path string) bool { return m.files.Changed(path, ignore.IsEditorLitter) })
+		!slices.ContainsFunc(step.Files, func(path string) bool { return m.files.Changed(path) != "" })
 }
 
 func (c *Controller) reasons(tf *tiltv1.Tiltfile) (reasons []string) {
@@ -81,9 +91,9 @@ func (c *Controller) reasons(tf *tiltv1.Tiltfile) (reasons []string) {
 }
 
 // load evaluates once and commits. It returns a *staleError if that must be done again.
-func (c *Controller) load(ctx context.Context, tf *tiltv1.Tiltfile, m *memory, log *stepLog) error {
+func (c *Controller) load(ctx context.Context, tf *tiltv1.Tiltfile, m *memory, log *stepLog, patience time.Duration) error {
 	m.files = nil
-	result, err := c.evaluate(ctx, tf, log)
+	result, err := c.evaluate(ctx, tf, log, patience)
 	if _, stale := errors.AsType[*staleError](err); stale {
 		return err
 	}
@@ -107,13 +117,13 @@ func (c *Controller) load(ctx context.Context, tf *tiltv1.Tiltfile, m *memory, l
 		return err
 	}
 	if missed := c.missedSave(ctx, tf, result, watched); missed != "" {
-		return &staleError{missed}
+		return &staleError{what: missed}
 	}
 	m.files = result.Files
 	return err
 }
 
-func (c *Controller) evaluate(ctx context.Context, tf *tiltv1.Tiltfile, log *stepLog) (*tiltfile.Result, error) {
+func (c *Controller) evaluate(ctx context.Context, tf *tiltv1.Tiltfile, log *stepLog, patience time.Duration) (*tiltfile.Result, error) {
 	options := tiltfile.OptionsOf(c.env, log)
 	options.Name, options.Path, options.Args = tf.Name, tf.Spec.Path, tf.Spec.Args
 	options.Repos, options.KubeconfigDir = c.repos, c.env.StateDir
@@ -128,7 +138,7 @@ func (c *Controller) evaluate(ctx context.Context, tf *tiltv1.Tiltfile, log *ste
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	if c.env.Watches() {
-		go c.cancelOnEdit(ctx, tf, options.Files, cancel)
+		go c.cancelOnEdit(ctx, tf, options.Files, patience, cancel)
 	}
 	result, err := tiltfile.Evaluate(ctx, options)
 	if ctx.Err() != nil {
@@ -137,20 +147,24 @@ func (c *Controller) evaluate(ctx context.Context, tf *tiltv1.Tiltfile, log *ste
 	return result, err
 }
 
-func (c *Controller) cancelOnEdit(ctx context.Context, tf *tiltv1.Tiltfile, files *inputs.Set, cancel context.CancelCauseFunc) {
+func (c *Controller) cancelOnEdit(ctx context.Context, tf *tiltv1.Tiltfile, files *inputs.Set, patience time.Duration, cancel context.CancelCauseFunc) {
 	defer panics.Report(cancel)
-	ticker := time.NewTicker(editCheckPeriod)
-	defer ticker.Stop()
-	for {
+	programs, data := time.Tick(editCheckPeriod), time.Tick(patience)
+	for edited := ""; ; {
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
+		case <-programs:
 			if path := files.EditedProgram(); path != "" {
-				cancel(&staleError{path})
+				cancel(&staleError{what: path})
 			}
 			if now := store.Get[tiltv1.Tiltfile](c.env.Store, tf.Name); now == nil || now.Generation != tf.Generation {
-				cancel(&staleError{"its arguments"})
+				cancel(&staleError{what: "its arguments"})
+			}
+		case <-data:
+			before := edited
+			if edited = files.EditedData(); edited != "" && edited == before {
+				cancel(&staleError{what: edited, unsure: true})
 			}
 		}
 	}
@@ -172,11 +186,9 @@ func (c *Controller) missedSave(ctx context.Context, tf *tiltv1.Tiltfile, result
 	if err != nil {
 		return ""
 	}
-	silenced, _ := controller.Ignores(result.Settings.WatchIgnores) // the evaluation has checked them
-	ignored := func(path string) bool { return silenced.Ignores(path) || ignore.IsEditorLitter(path) }
 	for _, path := range unwatched {
-		if !ignored(path) && result.Files.Changed(path, ignored) {
-			return path
+		if changed := result.Files.Changed(path); changed != "" {
+			return changed
 		}
 	}
 	return ""

@@ -1,7 +1,6 @@
 package compose
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -19,6 +18,7 @@ import (
 	"github.com/compose-spec/compose-go/v2/types"
 	"github.com/sirupsen/logrus"
 
+	"github.com/joust-dev/joust/internal/textfile"
 	"github.com/joust-dev/joust/internal/usererr"
 )
 
@@ -98,7 +98,7 @@ func (l Loader) environment(p Project) (types.Mapping, error) {
 		files = []string{file}
 	}
 	// A folder named .env is often a Python environment, and Compose passes over it too.
-	if err := l.checkEnvFile(file); err != nil && (p.EnvFile != "" || errors.Is(err, errWideText)) {
+	if err := l.checkEnvFile(file); err != nil && (p.EnvFile != "" || errors.Is(err, errUnreadable)) {
 		return nil, err
 	}
 	options, err := cli.NewProjectOptions(nil,
@@ -109,12 +109,12 @@ func (l Loader) environment(p Project) (types.Mapping, error) {
 	return options.Environment, nil
 }
 
-var errWideText = errors.New("it is encoded as UTF-16, which Compose cannot read; save it as UTF-8")
+var errUnreadable = errors.New("else Compose cannot read it")
 
 func (l Loader) checkEnvFile(path string) error {
 	content, err := l.Read(path)
-	if bytes.IndexByte(content, 0) >= 0 {
-		return fmt.Errorf("%s: %w", path, errWideText)
+	if odd := textfile.CheckPlain(content); odd != nil {
+		return fmt.Errorf("%s: %w, or %w", path, odd, errUnreadable)
 	}
 	return err
 }

@@ -179,6 +179,7 @@ func (e *evaluation) resolveModule(module string) (string, error) {
 func (e *evaluation) readProgram(path string) ([]byte, error) {
 	text, err := e.Files.Program(path)
 	e.plan.Programs = append(e.plan.Programs, path)
+	e.checkEncoding(path, text)
 	e.mayKeepSecrets = e.mayKeepSecrets || bytes.Contains(text, []byte("secret_settings"))
 	if path == e.mainPath() && e.defaultCluster == "" {
 		e.defaultCluster = foreseeDefaultCluster(path, text)

@@ -44,7 +44,9 @@ func (e *evaluation) local(a *localArgs) (starlark.Value, error) {
 		e.Log.Infof("local: %s", process.Display(c.Args))
 		shown = fmt.Sprintf("command %q", process.Display(c.Args))
 	}
-	out, err := e.run(c, !a.Quiet)
+	var out string
+	var err error
+	e.Files.Command(func() { out, err = e.run(c, !a.Quiet) })
 	if err != nil {
 		return nil, fmt.Errorf("%s failed: %w", shown, err)
 	}
@@ -68,7 +70,6 @@ func (e *evaluation) run(c process.Command, logged bool) (string, error) {
 	}
 	var err error
 	e.in.Waiting(func() { err = e.Runner.Run(ctx, c) })
-	e.Files.Settle()
 	if ctx.Err() != nil {
 		return "", context.Cause(ctx)
 	}
@@ -112,18 +113,20 @@ type arrowLog struct {
 
 func (a *arrowLog) Write(p []byte) (int, error) {
 	const longestLine = 64 << 10
-	for line := range bytes.Lines(p) {
-		a.partial = append(a.partial, line...)
-		if line[len(line)-1] == '\n' || len(a.partial) > longestLine {
-			a.flush()
-		}
+	whole := bytes.LastIndexByte(p, '\n') + 1
+	if a.partial = append(a.partial, p[:whole]...); whole > 0 {
+		a.flush()
+	}
+	if a.partial = append(a.partial, p[whole:]...); len(a.partial) > longestLine {
+		a.flush()
 	}
 	return len(p), nil
 }
 
 func (a *arrowLog) flush() {
 	if len(a.partial) > 0 {
-		a.log.Infof(" → %s", bytes.TrimRight(a.partial, "\r\n"))
+		lines := strings.TrimSuffix(strings.ReplaceAll(string(a.partial), "\r\n", "\n"), "\n")
+		a.log.Infof(" → %s", strings.ReplaceAll(lines, "\n", "\n → "))
 		a.partial = a.partial[:0]
 	}
 }

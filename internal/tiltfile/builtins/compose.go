@@ -7,12 +7,14 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/compose-spec/compose-go/v2/loader"
 	"github.com/compose-spec/compose-go/v2/types"
 
 	"github.com/joust-dev/joust/internal/driver/compose"
 	"github.com/joust-dev/joust/internal/imageref"
+	"github.com/joust-dev/joust/internal/manifest"
 	"github.com/joust-dev/joust/internal/tiltfile/lang"
 	"github.com/joust-dev/joust/internal/tiltfile/plan"
 	"github.com/joust-dev/joust/internal/usererr"
@@ -57,7 +59,7 @@ func (e *evaluation) dockerCompose(a *dockerComposeArgs) error {
 			spec = spec.With(string(text))
 		}
 	}
-	loaded, err := compose.Loader{Environ: e.Runner.CommandEnv(nil), Read: e.Files.Read}.Load(e.ctx, spec)
+	loaded, err := e.loadCompose(spec, a.Configs)
 	if err != nil {
 		return err
 	}
@@ -77,6 +79,32 @@ func (e *evaluation) dockerCompose(a *dockerComposeArgs) error {
 	}
 	project.Services = services
 	return nil
+}
+
+// loadCompose puts the new sources through joust's own YAML reader first, for its limits and its plainer words.
+func (e *evaluation) loadCompose(spec compose.Project, added []lang.Source) (*types.Project, error) {
+	var fault error
+	for _, source := range added {
+		text, name, err := e.readSource(source)
+		if err != nil {
+			return nil, err
+		}
+		_, err = manifest.Documents(name, text)
+		if refusal, ok := errors.AsType[*manifest.Error](err); ok && refusal.Limit {
+			return nil, err
+		}
+		fault = cmp.Or(fault, err)
+	}
+	read := func(path string) ([]byte, error) {
+		data, err := e.Files.Read(path)
+		e.checkEncoding(path, data)
+		return data, err
+	}
+	loaded, err := compose.Loader{Environ: e.Runner.CommandEnv(nil), Read: read}.Load(e.ctx, spec)
+	if err != nil && strings.Contains(err.Error(), "yaml: ") {
+		return nil, cmp.Or(fault, blameEncoding(err, spec.ConfigPaths...))
+	}
+	return loaded, err
 }
 
 // dependenciesFirst lists the services by name, except that each follows those it depends on.

@@ -120,14 +120,14 @@ func (e *evaluation) parseConfig(*none) (starlark.Value, error) {
 }
 
 func (e *evaluation) readConfigFile(path string) (map[string]any, error) {
-	text, err := e.Files.Text(path)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && strings.TrimSpace(string(text)) == "" {
+	text, _, err := e.readSource(lang.Source{Path: path})
+	if errors.Is(err, fs.ErrNotExist) || err == nil && strings.TrimSpace(text) == "" {
 		return map[string]any{}, nil
 	}
 	if err != nil {
 		return nil, err
 	}
-	data, err := parseJSON(path, string(text))
+	data, err := parseJSON(path, text)
 	if err != nil {
 		return nil, err
 	}

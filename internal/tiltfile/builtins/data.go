@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/joust-dev/joust/internal/manifest"
+	"github.com/joust-dev/joust/internal/textfile"
 	"github.com/joust-dev/joust/internal/tiltfile/lang"
 )
 
@@ -40,8 +41,8 @@ func jsonValue(name, text string) (starlark.Value, error) {
 }
 
 func parseJSON(name, text string) (data any, err error) {
-	if len(text) > manifest.MaxBytes {
-		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", name, manifest.MaxBytes>>20)
+	if err := manifest.CheckSize(name, text); err != nil {
+		return nil, err
 	}
 	in := json.NewDecoder(strings.NewReader(text))
 	in.UseNumber()
@@ -56,9 +57,21 @@ func parseJSON(name, text string) (data any, err error) {
 		err = errors.New("there is more than one value")
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s:%d: error parsing JSON: %w", name, 1+strings.Count(text[:max(offset, 0)], "\n"), err)
+		before, after := text[:max(offset, 0)], text[max(offset, 0):]
+		return nil, fmt.Errorf("%s:%d: error parsing JSON: %w%s", name, 1+strings.Count(before, "\n"), err, jsonHint(before, after))
 	}
 	return data, nil
+}
+
+// jsonHint names the habit that has made JSON invalid between two parts of it.
+func jsonHint(before, after string) string {
+	switch after = strings.TrimLeft(after, " \t\n"); {
+	case strings.HasPrefix(after, "/") || strings.HasPrefix(after, "#"):
+		return " (JSON has no comments)"
+	case strings.HasSuffix(strings.TrimSpace(before), ",") && (strings.HasPrefix(after, "}") || strings.HasPrefix(after, "]")):
+		return " (JSON allows no comma after the last item)"
+	}
+	return textfile.Hint(after[:min(len(after), 4)])
 }
 
 func yamlValue(name, text string) (starlark.Value, error) {

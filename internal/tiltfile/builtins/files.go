@@ -1,7 +1,6 @@
 package builtins
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -45,7 +44,7 @@ func (e *evaluation) readFile(a *readFileArgs) (starlark.Value, error) {
 		data, err = []byte(*a.Default), nil
 	}
 	// Binary data must come through untouched.
-	if text, err := textfile.Decode(data); err == nil && utf8.Valid(text) && bytes.IndexByte(text, 0) < 0 {
+	if text, err := textfile.Decode(data); err == nil && utf8.Valid(text) {
 		data = text
 	}
 	return lang.Blob{Text: string(data), Origin: string(a.Path)}, err
@@ -55,6 +54,7 @@ func (e *evaluation) readFile(a *readFileArgs) (starlark.Value, error) {
 func (e *evaluation) readSource(s lang.Source) (text, name string, err error) {
 	if s.Path != "" {
 		data, err := e.Files.Text(s.Path)
+		e.checkEncoding(s.Path, data)
 		return string(data), s.Path, err
 	}
 	data, err := textfile.Decode([]byte(s.Blob.Text))

@@ -26,10 +26,14 @@ func ignoring(base string, patterns []string) ([]tiltv1.IgnoreDef, error) {
 
 // readIgnoreFile anchors a file's patterns at base, and reports whether the file exists.
 func (e *evaluation) readIgnoreFile(base, path string) ([]tiltv1.IgnoreDef, bool, error) {
-	if _, err := e.Files.Read(path); errors.Is(err, fs.ErrNotExist) {
+	text, err := e.Files.Text(path)
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil, false, nil
+	} else if err != nil {
+		return nil, true, err
 	}
-	patterns, err := ignore.ReadFile(path)
+	e.checkEncoding(path, text)
+	patterns, err := ignore.Parse(path, text)
 	if err != nil {
 		return nil, true, err
 	}
@@ -40,11 +44,23 @@ func (e *evaluation) readIgnoreFile(base, path string) ([]tiltv1.IgnoreDef, bool
 	return list, true, nil
 }
 
-func (e *evaluation) readTiltignore() (err error) {
+func (e *evaluation) readTiltignore() error {
 	dir := filepath.Dir(e.mainPath())
-	e.plan.Settings.WatchIgnores, _, err = e.readIgnoreFile(dir, filepath.Join(dir, ".tiltignore"))
-	for _, list := range e.plan.Settings.WatchIgnores {
+	lists, _, err := e.readIgnoreFile(dir, filepath.Join(dir, ".tiltignore"))
+	for _, list := range lists {
 		e.plan.Settings.Tiltignore = list.Patterns
 	}
+	e.silence(lists)
 	return err
+}
+
+// silence adds lists, which have been checked, to those that every watch ignores.
+func (e *evaluation) silence(more []tiltv1.IgnoreDef) {
+	e.plan.Settings.WatchIgnores = append(e.plan.Settings.WatchIgnores, more...)
+	var lists []ignore.List
+	for _, def := range e.plan.Settings.WatchIgnores {
+		lists = append(lists, ignore.List{Base: def.BasePath, Patterns: def.Patterns})
+	}
+	matcher, _ := ignore.New(lists...)
+	e.Files.Ignore(matcher)
 }

@@ -122,6 +122,7 @@ func (e *evaluation) dockerImage(ref imageref.Ref, spec *tiltv1.DockerImageSpec,
 		} else if err != nil {
 			return nil, err
 		}
+		e.checkEncoding(path, text)
 		spec.DockerfileContents = string(text)
 	}
 	if spec.ContextIgnores, err = e.contextIgnores(spec.Context, path, patterns, only); err != nil {

@@ -41,7 +41,7 @@ func (e *evaluation) loadDynamic(a *includeArgs) (starlark.Value, error) {
 	for _, name := range slices.Sorted(maps.Keys(globals)) {
 		_ = dict.SetKey(starlark.String(name), globals[name]) // a new dict takes any string
 	}
-	dict.Freeze()
+	lang.Freeze(dict)
 	return dict, nil
 }
 

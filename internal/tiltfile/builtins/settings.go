@@ -141,7 +141,7 @@ type watchSettingsArgs struct {
 
 func (e *evaluation) watchSettings(a *watchSettingsArgs) error {
 	list, err := ignoring(e.in.Dir(), a.Ignore)
-	e.plan.Settings.WatchIgnores = append(e.plan.Settings.WatchIgnores, list...)
+	e.silence(list)
 	return err
 }
 

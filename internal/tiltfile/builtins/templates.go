@@ -58,7 +58,7 @@ func (e *evaluation) helm(a *helmArgs) (starlark.Value, error) {
 	}
 	rendered, err := e.render(args)
 	if err != nil {
-		return nil, err
+		return nil, blameEncoding(err, append(a.Values, chart)...)
 	}
 	rendered.Text = withoutHelmTests(rendered.Text)
 	if a.Namespace == "" {
@@ -121,7 +121,10 @@ type kustomizeArgs struct {
 }
 
 func (e *evaluation) kustomize(a *kustomizeArgs) (starlark.Value, error) {
-	e.watchKustomization(string(a.Dir), map[string]bool{})
+	k := &kustomization{evaluation: e, seen: map[string]bool{}}
+	if k.watch(string(a.Dir)); k.fault != nil {
+		return nil, k.fault
+	}
 	args := []string{"kustomize", "build"}
 	if a.Bin != "" {
 		args[0] = e.in.Abs(string(a.Bin))
@@ -131,33 +134,46 @@ func (e *evaluation) kustomize(a *kustomizeArgs) (starlark.Value, error) {
 		}
 		args = []string{"kubectl", "kustomize"}
 	}
-	return e.render(slices.Concat(args, a.Flags, []string{string(a.Dir)}))
+	rendered, err := e.render(slices.Concat(args, a.Flags, []string{string(a.Dir)}))
+	if err != nil {
+		return nil, blameEncoding(err, k.files...)
+	}
+	return rendered, nil
 }
 
-// watchKustomization watches every string in a kustomization that names a file. That finds
+// kustomization finds what one call of kustomize reads.
+type kustomization struct {
+	*evaluation
+	seen  map[string]bool
+	files []string
+	fault error
+}
+
+// watch watches every string in a kustomization that names a file. That finds
 // resources, patches, generators' files and whatever later versions of kustomize add.
-func (e *evaluation) watchKustomization(dir string, seen map[string]bool) {
+func (k *kustomization) watch(dir string) {
 	dir = filepath.Clean(dir)
 	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
-		if seen[resolved] {
+		if k.seen[resolved] {
 			return
 		}
-		seen[resolved] = true
+		k.seen[resolved] = true
 	}
 	for _, name := range []string{"kustomization.yaml", "kustomization.yml", "Kustomization"} {
-		text, err := e.Files.Text(filepath.Join(dir, name))
+		text, err := k.Files.Text(filepath.Join(dir, name))
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
+		k.files = append(k.files, filepath.Join(dir, name))
 		documents, _ := manifest.Documents(name, string(text)) // kustomize reports a broken file itself
 		for _, d := range documents {
-			eachString(d.Value, "", func(key, text string) { e.watchKustomized(dir, key, text, seen) })
+			eachString(d.Value, "", func(key, text string) { k.watchNamed(dir, key, text) })
 		}
 		return
 	}
 }
 
-func (e *evaluation) watchKustomized(dir, key, text string, seen map[string]bool) {
+func (k *kustomization) watchNamed(dir, key, text string) {
 	if _, path, named := strings.Cut(text, "="); named && key == "files" {
 		text = path
 	}
@@ -168,11 +184,14 @@ func (e *evaluation) watchKustomized(dir, key, text string, seen map[string]bool
 	nests := slices.Contains([]string{"resources", "bases", "components", "generators", "transformers"}, key)
 	switch info, err := os.Stat(path); {
 	case err != nil && (nests || key == "path" || key == "files" || key == "envs"), err == nil && !info.IsDir():
-		e.Files.Watch(path)
+		k.Files.Watch(path)
+		if k.files = append(k.files, path); nests {
+			k.fault = cmp.Or(k.fault, checkKustomized(path))
+		}
 	case err == nil && nests:
-		e.watchKustomization(path, seen)
+		k.watch(path)
 	case err == nil && key == "chartHome":
-		e.Files.Watch(path)
+		k.Files.Watch(path)
 	}
 }
 

@@ -1,5 +1,5 @@
 // Package inputs records the files that an evaluation depends on, and tells
-// whether they have changed since it read them.
+// whether they have changed since it first looked at them.
 //
 // A Tiltfile's own commands often rewrite the files that it reads. So a change is
 // a difference in content from what was read, or any write after the last command.
@@ -8,35 +8,42 @@ package inputs
 import (
 	"fmt"
 	"hash/maphash"
-	"io"
 	"io/fs"
-	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/joust-dev/joust/internal/ignore"
 	"github.com/joust-dev/joust/internal/textfile"
 )
+
+// worthHashing is the size up to which a file that is only watched is judged by its content.
+const worthHashing = 8 << 20
 
 // Set is safe for concurrent use. Its zero value is empty.
 type Set struct {
 	mu      sync.Mutex
 	seed    maphash.Seed
 	entries map[string]*entry
+	ignored *ignore.Matcher
+	// members and hashed count the files found in folders, and the bytes read of them.
+	members int
+	hashed  int64
 }
 
 type entry struct {
+	// member is true for a file that is recorded only as a part of its folder.
+	member bool
 	// program is true for a file of Starlark.
 	program bool
 	// sum is the hash of the content, if that was read.
 	sum    uint64
 	summed bool
-	// info is nil if the file was missing.
-	info fs.FileInfo
-	// since is when the evaluation last could have written below a folder.
-	since time.Time
+	// info is the state that counts as no change, and left is how the last command left it. Nil is missing.
+	info, left fs.FileInfo
+	// unlisted is when a folder was found to hold too much to record.
+	unlisted time.Time
 }
 
 // Read returns a file's bytes and records it, even if it cannot be read.
@@ -60,55 +67,62 @@ func (s *Set) text(path string, program bool) ([]byte, error) {
 }
 
 func (s *Set) read(path string, program bool) ([]byte, error) {
-	e := s.watch(path)
+	info := stat(path)
 	data, err := readFile(path)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	e.program = e.program || program
-	e.sum, e.summed = maphash.Bytes(s.seed, data), err == nil
+	e := s.record(path, info)
+	e.member, e.program = false, e.program || program
+	if !e.summed && err == nil && same(e.info, info) {
+		e.sum, e.summed = maphash.Bytes(s.seed, data), true
+	}
 	return data, err
 }
 
 func readFile(path string) ([]byte, error) {
 	// Opening a pipe that nobody writes to would hang beyond any cancelling.
-	if info, err := os.Stat(path); err == nil && info.Mode()&fs.ModeNamedPipe != 0 {
+	if info := stat(path); info != nil && info.Mode()&fs.ModeNamedPipe != 0 {
 		return nil, fmt.Errorf("%s is a pipe, not a file", path)
 	}
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = f.Close() }()
-	data, err := io.ReadAll(io.LimitReader(f, textfile.MaxSize+1))
-	if len(data) > textfile.MaxSize {
-		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, textfile.MaxSize>>20)
-	}
-	return data, err
+	return textfile.ReadBytes(path)
 }
 
-// Watch records a file or folder that the evaluation's commands may read.
-func (s *Set) Watch(path string) {
-	const worthHashing = 8 << 20
-	if info := stat(path); info != nil && info.Mode().IsRegular() && info.Size() <= worthHashing {
-		_, _ = s.Read(path) // a file that cannot be read is still judged by its time
-		return
-	}
-	s.watch(path)
-}
-
-func (s *Set) watch(path string) *entry {
-	info := stat(path)
-	s.mu.Lock()
-	defer s.mu.Unlock()
+// record keeps an earlier entry as it is: a save between two reads has outdated what came of the first.
+func (s *Set) record(path string, info fs.FileInfo) *entry {
 	if s.entries == nil {
 		s.entries, s.seed = map[string]*entry{}, maphash.MakeSeed()
 	}
 	if s.entries[path] == nil {
-		s.entries[path] = &entry{}
+		s.entries[path] = &entry{member: true, info: info, left: info}
 	}
-	e := s.entries[path]
-	e.info, e.since = info, time.Now()
-	return e
+	return s.entries[path]
+}
+
+// Watch records a file or folder that the evaluation's commands may read.
+func (s *Set) Watch(path string) {
+	info := stat(path)
+	if info != nil && info.Mode().IsRegular() && info.Size() <= worthHashing {
+		_, _ = s.Read(path) // a file that cannot be read is still judged by its time
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	e := s.record(path, info)
+	if e.member && info != nil && info.IsDir() {
+		s.list(path, e)
+	}
+	e.member = false
+}
+
+// Ignore says which paths' changes do not count, beside editors' temporary files.
+func (s *Set) Ignore(ignored *ignore.Matcher) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.ignored = ignored
+}
+
+func (s *Set) ignores(path string) bool {
+	return s.ignored.Ignores(path) || ignore.IsEditorLitter(path)
 }
 
 func stat(path string) fs.FileInfo {
@@ -119,35 +133,64 @@ func stat(path string) fs.FileInfo {
 	return info
 }
 
-// Settle accepts the present times as the evaluation's own doing, for folders and
-// for the files whose content still tells a save. Call it after each command.
-func (s *Set) Settle() {
+func same(a, b fs.FileInfo) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return a.ModTime().Equal(b.ModTime()) && a.Size() == b.Size() && a.Mode() == b.Mode() && os.SameFile(a, b)
+}
+
+// Command runs a command of the evaluation, which may write files anew with the content that they had.
+func (s *Set) Command(run func()) {
+	s.each(s.hashMember)
+	run()
+	s.each(func(path string, e *entry) {
+		if e.left = stat(path); e.summed {
+			e.info = e.left
+		}
+	})
+}
+
+func (s *Set) each(visit func(string, *entry)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for path, e := range s.entries {
-		if e.summed || e.info != nil && e.info.IsDir() {
-			e.info, e.since = stat(path), time.Now()
-		}
+		visit(path, e)
 	}
 }
 
 // Paths returns the recorded paths, sorted.
-func (s *Set) Paths() []string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Sorted(maps.Keys(s.entries))
+func (s *Set) Paths() (paths []string) {
+	s.each(func(path string, e *entry) {
+		if !e.member {
+			paths = append(paths, path)
+		}
+	})
+	slices.Sort(paths)
+	return paths
 }
 
 // EditedProgram returns a file of Starlark whose content is no longer what was read, or "".
 func (s *Set) EditedProgram() string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for path, e := range s.entries {
-		if e.program && s.edited(path, e) {
-			return path
+	return s.first(func(path string, e *entry) bool { return e.program && s.edited(path, e) })
+}
+
+// EditedData returns any file that has got other content since the last command ended, or "".
+// One that is empty or gone does not count, since a command may be about to fill it.
+func (s *Set) EditedData() string {
+	return s.first(func(path string, e *entry) bool {
+		now := stat(path)
+		return now != nil && !now.IsDir() && now.Size() > 0 && !same(e.left, now) && !s.ignores(path) && (!e.summed || s.edited(path, e))
+	})
+}
+
+func (s *Set) first(matches func(string, *entry) bool) (found string) {
+	s.each(func(path string, e *entry) {
+		if (found == "" || path < found) && matches(path, e) {
+			found = path
 		}
-	}
-	return ""
+	})
+	return found
 }
 
 func (s *Set) edited(path string, e *entry) bool {
@@ -158,37 +201,20 @@ func (s *Set) edited(path string, e *entry) bool {
 	return err != nil || maphash.Bytes(s.seed, data) != e.sum
 }
 
-// Changed reports whether path has changed. It says yes for a path that was not
-// recorded itself. Within a folder, it leaves out the paths that ignored reports.
-func (s *Set) Changed(path string, ignored func(string) bool) bool {
+// Changed returns path if it has changed or was not recorded, a changed file in it if it is a folder, or "".
+func (s *Set) Changed(path string) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	e := s.entries[path]
-	if e == nil {
-		return true
+	e, now := s.entries[path], stat(path)
+	switch {
+	case e != nil && e.info != nil && e.info.IsDir() && now != nil && now.IsDir():
+		return s.changedWithin(path, e)
+	case s.ignores(path), e != nil && !s.differs(path, e, now):
+		return ""
 	}
-	switch now := stat(path); {
-	case now == nil || e.info == nil:
-		return (now == nil) != (e.info == nil) || e.summed
-	case now.IsDir() && e.info.IsDir():
-		return holdsNewerFile(path, e.since, ignored)
-	default:
-		return !now.ModTime().Equal(e.info.ModTime()) || now.Size() != e.info.Size() || s.edited(path, e)
-	}
+	return path
 }
 
-func holdsNewerFile(dir string, since time.Time, ignored func(string) bool) bool {
-	newer := false
-	// A folder that cannot be read holds nothing that the evaluation saw.
-	_ = filepath.WalkDir(dir, func(path string, d fs.DirEntry, err error) error {
-		if err != nil || d.IsDir() || ignored(path) {
-			return nil
-		}
-		if info, err := d.Info(); err == nil && info.ModTime().After(since) {
-			newer = true
-			return fs.SkipAll
-		}
-		return nil
-	})
-	return newer
+func (s *Set) differs(path string, e *entry, now fs.FileInfo) bool {
+	return !same(e.info, now) || s.edited(path, e)
 }

@@ -1,14 +1,13 @@
 package lang
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.starlark.net/starlark"
-	"go.starlark.net/starlarkstruct"
 	"go.starlark.net/syntax"
 )
 
@@ -21,12 +20,15 @@ const (
 	MaxValueBytes = 256 << 20
 	MaxElements   = 16 << 20
 	MaxNesting    = 1000
+	// maxChain bounds a chain such as a + b + c, or of elif, which the compiler walks by recursion.
+	maxChain = 20_000
 )
 
 // No Tiltfile can spell these names, so none can shadow them.
 const (
 	repeatGuardName = "<repeat>"
 	formatGuardName = "<format>"
+	layoutGuardName = "<layout>"
 	methodGuardName = "<method>"
 	loopMarkName    = "<loop>"
 )
@@ -34,7 +36,36 @@ const (
 var errTooLarge = fmt.Errorf("the result would pass the memory limit for one value (%d MB, or %d elements)",
 	MaxValueBytes>>20, MaxElements)
 
-// insertGuards routes the right side of * and %, and string methods that multiply text, through a guard.
+// multiplyingMethods are those of a string whose result can be far bigger than it and their arguments.
+var multiplyingMethods = []string{"format", "join", "replace", "split", "rsplit", "splitlines", "elems", "elem_ords", "codepoints", "codepoint_ords"}
+
+func checkDepth(file *syntax.File) (err error) {
+	depth, at := 0, syntax.Position{}
+	syntax.Walk(file, func(node syntax.Node) bool {
+		// Asking a node for its span would walk the whole chain.
+		switch n := node.(type) {
+		case *syntax.BinaryExpr:
+			at = n.OpPos
+		case *syntax.DotExpr:
+			at = n.Dot
+		case *syntax.Ident:
+			at = n.NamePos
+		}
+		switch {
+		case node == nil:
+			depth--
+		case depth < maxChain:
+			depth++
+			return true
+		case err == nil:
+			err = syntax.Error{Pos: at, Msg: fmt.Sprintf("more than the limit of %d operations are chained here", maxChain)}
+		}
+		return false
+	})
+	return err
+}
+
+// insertGuards routes the sides of * and %, and the multiplying methods, through a guard.
 func insertGuards(file *syntax.File) {
 	through := func(guard string, e syntax.Expr, at syntax.Position) syntax.Expr {
 		return &syntax.CallExpr{Fn: &syntax.Ident{NamePos: at, Name: guard}, Lparen: at, Args: []syntax.Expr{e}, Rparen: at}
@@ -49,6 +80,9 @@ func insertGuards(file *syntax.File) {
 			if guard, ok := guards[n.Op]; ok {
 				n.Y = through(guard, n.Y, n.OpPos)
 			}
+			if n.Op == syntax.PERCENT {
+				n.X = through(layoutGuardName, n.X, n.OpPos)
+			}
 		case *syntax.AssignStmt:
 			if guard, ok := guards[n.Op]; ok {
 				n.RHS = through(guard, n.RHS, n.OpPos)
@@ -57,7 +91,7 @@ func insertGuards(file *syntax.File) {
 			// Only steps that can fail have a position. Looking up a name is one, so a stopped loop gets its line.
 			n.Cond = &syntax.BinaryExpr{X: &syntax.Ident{NamePos: n.While, Name: loopMarkName}, OpPos: n.While, Op: syntax.AND, Y: n.Cond}
 		case *syntax.CallExpr:
-			if dot, ok := n.Fn.(*syntax.DotExpr); ok && slices.Contains([]string{"format", "join", "replace"}, dot.Name.Name) {
+			if dot, ok := n.Fn.(*syntax.DotExpr); ok && slices.Contains(multiplyingMethods, dot.Name.Name) {
 				n.Fn = through(methodGuardName, dot, n.Lparen)
 			}
 		}
@@ -74,6 +108,7 @@ func withGuards(predeclared starlark.StringDict) starlark.StringDict {
 	all := starlark.StringDict{
 		repeatGuardName: unary(repeatGuardName, func(v starlark.Value) (starlark.Value, error) { return factor{v}, nil }),
 		formatGuardName: unary(formatGuardName, func(v starlark.Value) (starlark.Value, error) { return v, CheckPrintable(v) }),
+		layoutGuardName: unary(layoutGuardName, guardLayout),
 		methodGuardName: unary(methodGuardName, guardMethod),
 		loopMarkName:    starlark.True,
 		"range":         starlark.NewBuiltin("range", boundedRange),
@@ -121,19 +156,91 @@ func guardMethod(v starlark.Value) (starlark.Value, error) {
 		return v, nil
 	}
 	return checked(method, func(args starlark.Tuple, kwargs []starlark.Tuple) error {
-		growth := 0
-		switch {
-		case method.Name() == "join" && len(args) == 1:
-			growth = len(text) * starlark.Len(args[0])
-		case method.Name() == "replace" && len(args) == 2:
-			old, _ := starlark.AsString(args[0])
-			growth = strings.Count(string(text), old) * starlark.Len(args[1])
+		if err := checkArguments(args, kwargs); err != nil {
+			return err
 		}
-		if growth > MaxValueBytes {
+		if addedBytes(method.Name(), string(text), args, kwargs) > MaxValueBytes || pieces(method.Name(), string(text), args) > MaxElements {
 			return errTooLarge
 		}
-		return checkArguments(args, kwargs)
+		return nil
 	}), nil
+}
+
+// addedBytes is about how much a method puts into text.
+func addedBytes(method, text string, args starlark.Tuple, kwargs []starlark.Tuple) (n int) {
+	switch {
+	case method == "join" && len(args) == 1:
+		return len(text) * starlark.Len(args[0])
+	case method == "replace" && len(args) >= 2:
+		return occurrences(text, args[0], args[2:]) * starlark.Len(args[1])
+	case method == "format":
+		for i, arg := range args {
+			n += repeatedBytes(text, "{"+strconv.Itoa(i), arg)
+		}
+		for _, pair := range kwargs {
+			n += repeatedBytes(text, "{"+string(pair[0].(starlark.String)), pair[1])
+		}
+	}
+	return n
+}
+
+// pieces is about how many a method cuts text into, if that could be too many.
+func pieces(method, text string, args starlark.Tuple) int {
+	switch {
+	case len(text) <= MaxElements, method == "format", method == "join", method == "replace":
+		return 0
+	case method == "splitlines":
+		return strings.Count(text, "\n")
+	case !strings.HasSuffix(method, "split"):
+		return len(text)
+	case len(args) == 0 || args[0] == starlark.None:
+		return strings.Count(text, " ") + strings.Count(text, "\t") + strings.Count(text, "\n")
+	}
+	return occurrences(text, args[0], args[1:])
+}
+
+// occurrences counts part in text, up to a method's optional last argument.
+func occurrences(text string, part starlark.Value, limit starlark.Tuple) int {
+	sought, _ := starlark.AsString(part)
+	n := strings.Count(text, sought)
+	if len(limit) > 0 {
+		if most, err := starlark.AsInt32(limit[0]); err == nil && most >= 0 {
+			return min(n, most)
+		}
+	}
+	return n
+}
+
+// repeatedBytes is the size of v, which is printable, times the fields of text that start so.
+func repeatedBytes(text, field string, v starlark.Value) int {
+	var m measure
+	if _ = m.add(v, 0); (m.bytes+m.elements)*len(text) <= MaxValueBytes {
+		return 0
+	}
+	return strings.Count(text, field) * (m.bytes + m.elements)
+}
+
+// layout stands for a string on the left of a % that can use each value of a dict many times.
+type layout struct{ starlark.Value }
+
+func guardLayout(v starlark.Value) (starlark.Value, error) {
+	if text, ok := v.(starlark.String); ok && strings.Contains(string(text), "%(") {
+		return layout{v}, nil
+	}
+	return v, nil
+}
+
+func (l layout) Binary(op syntax.Token, right starlark.Value, _ starlark.Side) (starlark.Value, error) {
+	if dict, ok := right.(*starlark.Dict); ok {
+		added := 0
+		for key, value := range dict.Entries() {
+			name, _ := starlark.AsString(key)
+			if added += repeatedBytes(string(l.Value.(starlark.String)), "%("+name+")", value); added > MaxValueBytes {
+				return nil, errTooLarge
+			}
+		}
+	}
+	return starlark.Binary(op, l.Value, right)
 }
 
 // factor stands for the right side of a *, so that the multiplication comes to Binary.
@@ -163,70 +270,4 @@ func productTooLarge(x, y starlark.Value) bool {
 		return !small && x.BigInt().BitLen()+count.BigInt().BitLen() > maxBits
 	}
 	return false
-}
-
-var errContainsItself = errors.New("the value contains itself")
-
-// CheckPrintable refuses a value whose text would be endless or huge.
-func CheckPrintable(v starlark.Value) error {
-	var m measure
-	return m.add(v, 0)
-}
-
-// measure adds up the size of a value's text.
-type measure struct {
-	bytes, elements int
-	// open holds the lists and dicts being measured since the last struct. Starlark prints
-	// a cycle among those as [...], but loses track of one that leads through a struct.
-	open []starlark.Value
-}
-
-func (m *measure) add(v starlark.Value, depth int) error {
-	if m.elements++; m.elements > MaxElements || m.bytes > MaxValueBytes {
-		return errTooLarge
-	}
-	if depth > MaxNesting {
-		return fmt.Errorf("%w, or nests more than %d deep", errContainsItself, MaxNesting)
-	}
-	outer := m.open
-	defer func() { m.open = outer }()
-	switch v := v.(type) {
-	case starlark.String:
-		m.bytes += len(v)
-		return nil
-	case *starlark.List, *starlark.Dict:
-		if slices.Contains(m.open, v) {
-			return nil
-		}
-		m.open = append(m.open, v)
-	case *starlarkstruct.Struct:
-		m.open = nil
-	}
-	for _, child := range children(v) {
-		if err := m.add(child, depth+1); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func children(v starlark.Value) []starlark.Value {
-	var all []starlark.Value
-	switch v := v.(type) {
-	case starlark.Tuple:
-		return v
-	case *starlark.List:
-		return slices.Collect(v.Elements())
-	case *starlark.Set:
-		return slices.Collect(v.Elements())
-	case *starlark.Dict:
-		for key, value := range v.Entries() {
-			all = append(all, key, value)
-		}
-	case *starlarkstruct.Struct:
-		fields := starlark.StringDict{}
-		v.ToStringDict(fields)
-		return slices.Collect(maps.Values(fields))
-	}
-	return all
 }

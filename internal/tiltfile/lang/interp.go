@@ -102,7 +102,7 @@ func (in *Interp) exec(path string) (starlark.StringDict, error) {
 	if err != nil {
 		return nil, in.placed(err)
 	}
-	globals.Freeze()
+	Freeze(slices.Collect(maps.Values(globals))...)
 	in.loaded[path] = globals
 	return globals, nil
 }
@@ -116,6 +116,9 @@ func Parse(path string, text []byte) (*syntax.File, error) {
 func compile(path string, text []byte, predeclared starlark.StringDict) (*starlark.Program, error) {
 	file, err := Parse(path, text)
 	if err != nil {
+		return nil, err
+	}
+	if err := checkDepth(file); err != nil {
 		return nil, err
 	}
 	insertGuards(file)

@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -63,9 +64,12 @@ func digest(paths ...string) string {
 	return hex.EncodeToString(sum.Sum(nil))
 }
 
-// New describes the result of evaluating the Tiltfile at path.
+// New describes the result of evaluating the Tiltfile at path. It redacts the result's objects in place.
 func New(path string, result *tiltfile.Result, secrets []logs.Secret) *Report {
 	s := &result.Settings
+	if !s.KeepSecretsInOutput {
+		redact(slices.Concat(result.Objects, result.Declared))
+	}
 	r := &Report{
 		ConfigFiles: result.Files.Paths(), FeatureFlags: s.Features, DefaultRegistry: s.DefaultRegistry,
 		Secrets: map[string]secret{}, ObjectSet: map[string]map[string]apis.Object{},
