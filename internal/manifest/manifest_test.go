@@ -57,6 +57,8 @@ func TestParseNamesThePlaceOfAFault(t *testing.T) {
 		configMap("a") + "  labels: {ready: yes}\n":                                       "metadata.labels.ready of this ConfigMap must be a string",
 		configMap("{{ .Name }}"):                                                          "template that has not been rendered",
 		"just words":                                                                      "not a Kubernetes object",
+		strings.Repeat(" ", MaxBytes+1):                                                   "limit of 64 MiB",
+		"a: b\nc: caf\xe9\n":                                                              "app.yaml:2: this line's encoding is not UTF-8",
 		"x: .nan":                                                                         "not a number",
 		"x: " + strings.Repeat("[", 300) + strings.Repeat("]", 300):                       "nested deeper",
 		"x: " + strings.Repeat("[", 100_000):                                              "app.yaml:1",

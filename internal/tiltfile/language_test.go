@@ -3,6 +3,8 @@ package tiltfile_test
 import (
 	"context"
 	"errors"
+	"fmt"
+	"os"
 	"runtime"
 	"runtime/debug"
 	"strings"
@@ -12,6 +14,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/joust-dev/joust/internal/logs"
+	"github.com/joust-dev/joust/internal/manifest"
+	"github.com/joust-dev/joust/internal/textfile"
 	"github.com/joust-dev/joust/internal/tiltfile"
 	"github.com/joust-dev/joust/internal/tiltfile/lang"
 )
@@ -171,6 +175,8 @@ func TestLimits(t *testing.T) {
 		"'%(a)s' * 1000 % {'a': 'x' * 1000000}":                         "limit for one value",
 		"str([blob('x' * 1000000)] * 1000)":                             "limit for one value",
 		"x = []\nfor i in range(2000): x = [x]\nprint(x)":               "nests more than 1000 deep",
+		"local('cat /dev/zero', quiet=True)":                            "limit of 128 MiB",
+		"decode_json('[' * 10001 + ']' * 10001)":                        "exceeded max depth",
 		"x = []\nx.append(x)\nencode_json(x)":                           "contains itself",
 		"x = {}\nx['x'] = x\nencode_yaml(x)":                            "contains itself",
 		"x = []\nx.append(struct(x=x))\n'%s' % x":                       "contains itself",
@@ -194,6 +200,24 @@ func TestLimits(t *testing.T) {
 		p.Limits = lang.Limits{Time: 50 * time.Millisecond, Memory: 1 << 40, Calls: 100}
 		p.refused("Tiltfile:1:", "time limit of 50ms")
 	})
+}
+
+func TestStatedLimitsAreTheRealOnes(t *testing.T) {
+	page, err := os.ReadFile("../../docs/limits.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	d := lang.DefaultLimits
+	for _, stated := range []string{
+		fmt.Sprintf("fetches | %v s |", d.Time.Seconds()), fmt.Sprintf("adds | %d MB |", d.Memory>>20), fmt.Sprintf("calls | %d |", d.Calls),
+		fmt.Sprintf("| %d MB or %d million", lang.MaxValueBytes>>20, lang.MaxElements>>20), fmt.Sprintf("encoded | %d levels", lang.MaxNesting),
+		fmt.Sprintf("input | %d MiB |", textfile.MaxSize>>20), fmt.Sprintf("included | %d levels |", manifest.MaxDepth),
+		fmt.Sprintf("text | %d MiB and %d lines", manifest.MaxBytes>>20, manifest.MaxItems),
+	} {
+		if !strings.Contains(strings.ReplaceAll(string(page), ",", ""), stated) {
+			t.Errorf("the page does not say %q", stated)
+		}
+	}
 }
 
 func TestEarlierGarbageDoesNotRaiseTheMemoryLimit(t *testing.T) {

@@ -140,6 +140,15 @@ func TestLimits(t *testing.T) {
 		t.Errorf("a body over the limit gave %v", err)
 	}
 
+	request, _ := http.NewRequest(http.MethodGet, "http://"+f.ln.Addr().String(), nil)
+	request.Header.Set("Cookie", strings.Repeat("x", 2*maxHeaders))
+	// The server may also hang up before the client has sent them all.
+	if reply, err := http.DefaultClient.Do(request); err == nil {
+		if _ = reply.Body.Close(); reply.StatusCode != http.StatusRequestHeaderFieldsTooLarge {
+			t.Errorf("headers over the limit gave %s", reply.Status)
+		}
+	}
+
 	conn := f.dial()
 	f.read(conn)
 	// The write may itself meet the closed connection.
