@@ -150,7 +150,7 @@ func TestEveryKindCanBeListedAndApplied(t *testing.T) {
 			ContentType: string(types.ApplyYAMLPatchType), Query: url.Values{"fieldManager": {"test"}},
 			Body: []byte("{apiVersion: " + kind.GroupVersion.String() + ", kind: " + kind.Name + ", metadata: {name: x}}"),
 		}, nil)
-		if err != nil && !apierrors.IsInvalid(err) {
+		if applied := err == nil || apierrors.IsInvalid(err); applied == kind.ReadOnly || kind.ReadOnly && !apierrors.IsMethodNotSupported(err) {
 			t.Errorf("%s: %v", kind.Name, err)
 		}
 	}

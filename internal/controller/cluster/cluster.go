@@ -99,6 +99,8 @@ func accessTo(r store.Reader, name string) (localAccess, error) {
 	switch local := store.Get[joustv1.LocalCluster](r, name); {
 	case local == nil:
 		return localAccess{}, fmt.Errorf("there is no LocalCluster named %q", name)
+	case controller.Disabled(r, local.Spec.DisableSource):
+		return localAccess{}, fmt.Errorf("%s is disabled", name)
 	case !local.Status.Ready:
 		return localAccess{}, fmt.Errorf("%s is not up yet", name)
 	default:
