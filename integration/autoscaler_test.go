@@ -132,6 +132,7 @@ func (s *scaled) restsAfterAFailure() {
 	s.awaitWhy("app", "the pool work rests for", "broken on purpose")
 	s.Write("apps.yaml", sleepers("app", 0, "600m", ""))
 	s.In("auto").Kubectl("wait", "--for=delete", "pod", "--selector", "app=app", "--timeout", harness.Patience.String())
+	s.AwaitCluster("auto", "to have no pod waiting", func(status *joustv1.LocalClusterStatus) bool { return len(status.Autoscaling.Notes) == 0 })
 	status := s.awaitSizes(0, 0)
 	if !slices.ContainsFunc(status.Pools, func(p joustv1.PoolStatus) bool { return p.Name == "work" && p.FailedScaleUps > 0 }) {
 		s.T.Errorf("the failure is not counted in %+v", status.Pools)

@@ -256,6 +256,9 @@ func TestScaleDown(t *testing.T) {
 		"storage": {0, 2, func(p *corev1.Pod) {
 			p.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
 		}, "uses local storage"},
+		"claim": {1, 1, func(p *corev1.Pod) {
+			p.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{}}}}
+		}, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := spread(t, c.low, c.edit)

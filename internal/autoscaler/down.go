@@ -135,9 +135,9 @@ func (d *decider) pinned(node *corev1.Node) string {
 	return ""
 }
 
-// isLocal counts claims too, since a local cluster's volumes are folders of a node.
+// isLocal leaves claims out, since every node reaches a local cluster's volumes.
 func isLocal(v corev1.Volume) bool {
-	return v.HostPath != nil || v.PersistentVolumeClaim != nil || v.EmptyDir != nil && v.EmptyDir.Medium != corev1.StorageMediumMemory
+	return v.HostPath != nil || v.EmptyDir != nil && v.EmptyDir.Medium != corev1.StorageMediumMemory
 }
 
 // budgeted names a disruption budget that would refuse the drain, so that no other pod is evicted in vain.
