@@ -121,6 +121,10 @@ func (u *ui) toggleTriggerMode() {
 		u.tell("Select one resource first.")
 		return
 	}
+	if r.Type == joustv1.ResourceCluster {
+		u.tell("A cluster follows every edit, so it has no manual mode.")
+		return
+	}
 	mode, word := tiltv1.TriggerModeAuto, "on each save"
 	switch r.Status.TriggerMode {
 	case tiltv1.TriggerModeAuto:

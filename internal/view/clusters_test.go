@@ -2,6 +2,7 @@ package view_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -103,6 +104,16 @@ func TestResourcesNameTheirClusterOnlyAmongSeveral(t *testing.T) {
 	same(t, "clusters shown for three connections", len(state.Clusters), 2)
 	s.Delete(store.Get[tiltv1.Cluster](s, "big"))
 	same(t, "with one", b.State().Resource("web").Cluster, "")
+}
+
+func TestDisabledClusterIsNotSaidToHaveNoNodes(t *testing.T) {
+	s := viewtest.Clusters(t)
+	if err := store.Update(s, "dev", func(r *joustv1.Resource) { r.Status.Disabled = true }); err != nil {
+		t.Fatal(err)
+	}
+	if dev := viewtest.State(s).Resource("dev"); dev.LocalCluster != nil || !strings.Contains(dev.Warnings[0], "go on running") {
+		t.Errorf("it shows as %+v", dev)
+	}
 }
 
 func TestClusterThatIsNotMadeYetIsNotCalledUnreachable(t *testing.T) {

@@ -14,6 +14,10 @@ import (
 
 // addLocalCluster describes source. Its load balancers and its task are among others.
 func (r *Resource) addLocalCluster(source *joustv1.LocalCluster, others []apis.Object) {
+	if r.Status.Disabled { // nothing is known of it then
+		r.Warnings = append(r.Warnings, "its load balancers are closed, but any nodes go on running until `joust cluster delete "+source.Name+"`")
+		return
+	}
 	status := &source.Status
 	c := &LocalCluster{
 		Phase: string(cmp.Or(status.Phase, joustv1.ClusterPending)), Facts: factsOf(status), Pools: poolsOf(status),

@@ -70,7 +70,7 @@ type Resource struct {
 	Cluster string `json:"cluster,omitempty"`
 	// Scaling is what an autoscaler says of those of its pods that have no node.
 	Scaling []ScalingNote `json:"scaling,omitempty"`
-	// LocalCluster is set if it is one.
+	// LocalCluster is set if it is one, and not disabled.
 	LocalCluster *LocalCluster `json:"localCluster,omitempty"`
 }
 

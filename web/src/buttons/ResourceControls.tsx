@@ -29,14 +29,15 @@ export function MainButton({ resource }: { resource: Resource }) {
 
 export function ModeSwitch({ resource }: { resource: Resource }) {
   const manual = isManual(resource);
+  const fixed = resource.type === "cluster";
   const [now, hint] = manual ? ["Manual", "Saves wait for a trigger"] : ["Auto", "Each save updates it"];
   return (
     <button
       type="button"
       class={`mode ${now.toLowerCase()}`}
       aria-label={`${now}: switch the trigger mode of ${resource.name}`}
-      title={`${hint}. Click to switch.`}
-      disabled={!canAct.value || resource.status.disabled}
+      title={fixed ? "A cluster follows every edit." : `${hint}. Click to switch.`}
+      disabled={!canAct.value || fixed || resource.status.disabled}
       onClick={() => void toggleTriggerMode(resource)}
     >
       {now}

@@ -154,7 +154,7 @@ function RoleRow({ role }: { role: Role }) {
           <li key={backend.node} class="member backend">
             <span class="mono clip">{backend.node}</span>
             <span class="muted clip runs" title={`${count(backend.connections, "connection")} so far`}>
-              {backend.connections} sent
+              {backend.connections} conn.
             </span>
             <Status verdict={backend.healthy ? { health: "ok", text: "Healthy" } : { health: "error", text: "No answer" }} />
           </li>
