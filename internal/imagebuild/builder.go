@@ -158,6 +158,9 @@ func (b *Builder) newJob(ctx context.Context, step controller.Step, subject Subj
 		return nil, err
 	}
 	job := &Job{Step: step, Ref: ref, imageMap: tiltv1.ImageMapName(subject.Ref)}
+	if own := tiltv1.ImageMapNameIn(subject.Cluster, subject.Ref); store.Get[tiltv1.ImageMap](b.env.Store, own) != nil {
+		job.imageMap = own
+	}
 	if resource := store.Get[joustv1.Resource](b.env.Store, step.Resource); resource != nil {
 		build := joustv1.ObjectRef{Kind: apis.KindOf(subject.Object).Name, Name: step.Name}
 		if at := slices.IndexFunc(resource.Spec.Images, func(i joustv1.ResourceImage) bool { return i.Build == build }); at >= 0 {

@@ -41,11 +41,13 @@ func managedMeta(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Name: name, Annotations: map[string]string{tiltv1.AnnotationManagedBy: manager}}
 }
 
+func (k *cluster) relayImageMap() string { return tiltv1.ImageMapNameIn(k.target, relayImage) }
+
 // relayObjects names the objects that make the relay.
 func (k *cluster) relayObjects() []apis.Object {
 	return []apis.Object{
 		&tiltv1.KubernetesApply{ObjectMeta: managedMeta(k.own(k.name))},
-		&tiltv1.DockerImage{ObjectMeta: managedMeta(k.own(relayImage))}, &tiltv1.ImageMap{ObjectMeta: managedMeta(k.own(relayImage))},
+		&tiltv1.DockerImage{ObjectMeta: managedMeta(k.own(relayImage))}, &tiltv1.ImageMap{ObjectMeta: managedMeta(k.relayImageMap())},
 	}
 }
 
@@ -124,7 +126,7 @@ func (k *cluster) buildImage(ctx context.Context) (string, error) {
 		Ref: relayImage, Context: dir, Cluster: k.target, ClusterNeeds: tiltv1.ClusterImageNeedsPush,
 		DockerfileContents: fmt.Sprintf("FROM scratch\nCOPY %[1]s %[1]s\nENTRYPOINT [%[1]q]\n", agentPath),
 	}}
-	if err := errors.Join(k.put(ctx, &tiltv1.ImageMap{ObjectMeta: managedMeta(k.own(relayImage)), Spec: tiltv1.ImageMapSpec{Selector: relayImage}}), k.put(ctx, build)); err != nil {
+	if err := errors.Join(k.put(ctx, &tiltv1.ImageMap{ObjectMeta: managedMeta(k.relayImageMap()), Spec: tiltv1.ImageMapSpec{Selector: relayImage}}), k.put(ctx, build)); err != nil {
 		return "", err
 	}
 	step := controller.NewStep(k.own(relayImage), unheard())
@@ -132,7 +134,7 @@ func (k *cluster) buildImage(ctx context.Context) (string, error) {
 	if _, err := k.Images.RunStep(ctx, step); err != nil {
 		return "", err
 	}
-	built := store.Get[tiltv1.ImageMap](env.Store, k.own(relayImage))
+	built := store.Get[tiltv1.ImageMap](env.Store, k.relayImageMap())
 	if built == nil || built.Status.ImageFromCluster == "" {
 		return "", errors.New("its image was not built")
 	}

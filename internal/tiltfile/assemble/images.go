@@ -32,10 +32,7 @@ func (b *build) imageMap() string { return tiltv1.ImageMapName(b.Ref.String()) }
 
 // imageMapIn names the ImageMap of b for a Cluster.
 func imageMapIn(cluster string, b *build) string {
-	if cluster == tiltv1.ClusterNameDocker || cluster == tiltv1.ClusterNameDefault {
-		return b.imageMap()
-	}
-	return tiltv1.ImageMapName(b.Ref.String() + "@" + cluster)
+	return tiltv1.ImageMapNameIn(cluster, b.Ref.String())
 }
 
 func imageMapsIn(cluster string, builds []*build) (names []string) {

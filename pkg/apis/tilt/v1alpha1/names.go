@@ -97,6 +97,14 @@ func ConfigsFileWatchName(tiltfile string) string { return SanitizeName("configs
 // ImageMapName names the ImageMap of an image.
 func ImageMapName(image string) string { return SanitizeName(image) }
 
+// ImageMapNameIn names the ImageMap of an image for a Cluster, since each has its own registry.
+func ImageMapNameIn(cluster, image string) string {
+	if cluster == "" || cluster == ClusterNameDefault || cluster == ClusterNameDocker {
+		return ImageMapName(image)
+	}
+	return ImageMapName(image + "@" + cluster)
+}
+
 // ImageBuildName names the DockerImage, CmdImage and LiveUpdate of a resource's image.
 func ImageBuildName(resource, image string) string { return SanitizeName(resource + ":" + image) }
 
