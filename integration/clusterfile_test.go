@@ -2,6 +2,7 @@ package integration
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,9 +13,7 @@ import (
 	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
 )
 
-// These tests start no node: the machine is made to lack the programs.
-
-// withoutNodePrograms leaves on the project's PATH only a shell.
+// withoutNodePrograms leaves on the project's PATH only a shell, so that every cluster is refused.
 func withoutNodePrograms(p *harness.Project) *harness.Project {
 	p.T.Helper()
 	bin := p.T.TempDir()
@@ -157,4 +156,53 @@ func TestARefusedImportInTheDaemon(t *testing.T) {
 	if !strings.Contains(seen, `unknown field "providers[0].token"`) || strings.Contains(seen, "hunter2") {
 		t.Errorf("want the field's name and not its value:\n%s", seen)
 	}
+}
+
+func TestNodesRunTheExample(t *testing.T) {
+	p := harness.NewWithNodes(t, harness.Files{"kubeconfig": "# the user's own, which has no context\n"}, "demo")
+	if err := os.CopyFS(p.Dir, os.DirFS(filepath.Join(harness.Root, "examples", "cluster"))); err != nil {
+		t.Fatal(err)
+	}
+	web, api := harness.FreePort(t), harness.FreePort(t)
+	p.Env = append(p.Env, fmt.Sprint("WEB_PORT=", web), "DRIVER=namespace", "KUBECONFIG="+p.Path("kubeconfig"))
+	tiltfile := p.Read("Tiltfile") + fmt.Sprintf(`
+workload('api', image='whereami', port=8000, endpoint_port=%d, resource_deps=['compile'])
+local_resource('context', 'kubectl config current-context > context', resource_deps=['demo'])
+`, api)
+	p.Write("Tiltfile", tiltfile)
+	deployments := func() string { return p.In("demo").Kubectl("get", "deployments", "-o", "name") }
+
+	p.Run("ci")
+	if found := deployments(); !strings.Contains(found, "/whereami") || !strings.Contains(found, "/api") || p.Read("context") != "joust-demo\n" {
+		t.Errorf("commands have the context %q, and the cluster has:\n%s", p.Read("context"), found)
+	}
+
+	p.Remove("Tiltfile")
+	if list := strings.Join(strings.Fields(p.Run("cluster", "list")), " "); !strings.Contains(list, "demo running 3/3 namespace") || !strings.HasSuffix(list, "Tiltfile (gone)") {
+		t.Errorf("the list is %q", list)
+	}
+	failsSaying(p, "cluster delete demo --file other/Tiltfile", "--file "+p.Path("Tiltfile"))
+	if status := p.Run("cluster", "status", "--file", p.Path("Tiltfile")); !strings.Contains(status, "demo-work-2") || !strings.Contains(status, "No daemon") {
+		t.Errorf("the status is:\n%s", status)
+	}
+	p.Write("Tiltfile", tiltfile)
+
+	if said := p.Run("down"); !strings.Contains(said, "joust cluster delete demo") || !strings.Contains(said, "Deployment api deleted") {
+		t.Errorf("down said:\n%s", said)
+	}
+	harness.Eventually(t, "the Deployments to go", func() bool { return deployments() == "" })
+
+	p.Up()
+	for _, port := range []int{web, api} {
+		harness.Eventually(t, "a page from a pod", func() bool { return strings.HasPrefix(harness.Fetch(port, "/"), "Hello from ") })
+	}
+	p.Live()
+	if said := p.Run("cluster", "delete", "demo"); !strings.Contains(said, "joust enable demo whereami api") {
+		t.Errorf("delete said:\n%s", said)
+	}
+	p.AwaitResource("demo", "disabled", func(s *joustv1.ResourceStatus) bool { return s.Disabled })
+	if list := p.Run("cluster", "list", "--json"); list != "[]\n" {
+		t.Errorf("a cluster is left: %s", list)
+	}
+	harness.Eventually(t, "the load balancer to close", func() bool { return !harness.Listening(web) })
 }

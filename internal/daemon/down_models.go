@@ -16,7 +16,7 @@ import (
 // modelWorkload returns as much of a model's Workload as its removal needs, or nil if it has nothing in a cluster.
 func (t *teardown) modelWorkload(r *joustv1.Resource) *joustv1.Workload {
 	usesCluster := r.Spec.Cluster != "" || slices.ContainsFunc(t.result.Clusters, func(c *tiltv1.Cluster) bool {
-		return c.Name == tiltv1.ClusterNameDefault && c.Spec.Connection.Kubernetes.LocalCluster == ""
+		return c.Name == tiltv1.ClusterNameDefault && c.LocalCluster() == ""
 	})
 	if r.Spec.Type != joustv1.ResourceModel || !usesCluster {
 		return nil

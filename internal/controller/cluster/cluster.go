@@ -63,9 +63,9 @@ func (c *Controller) reconcile(ctx context.Context, pass *controller.Pass, clust
 		return c.env.Store.Batch(c.supplyDefault)
 	}
 	var local localAccess
-	if isLocal(cluster) {
+	if cluster.LocalCluster() != "" {
 		var err error
-		if local, err = accessTo(pass, cluster.Spec.Connection.Kubernetes.LocalCluster); err != nil {
+		if local, err = accessTo(pass, cluster.LocalCluster()); err != nil {
 			c.tasks.Stop(pass.Name)
 			c.clusters.Client(pass.Name).Disconnect(err)
 			store.SetStatus(c.env.Store, cluster, func(latest *tiltv1.Cluster) { latest.Status.Error, latest.Status.ConnectedAt = err.Error(), nil })
@@ -85,11 +85,6 @@ func (c *Controller) reconcile(ctx context.Context, pass *controller.Pass, clust
 		}
 	})
 	return nil
-}
-
-func isLocal(cluster *tiltv1.Cluster) bool {
-	connection := cluster.Spec.Connection
-	return connection != nil && connection.Kubernetes != nil && connection.Kubernetes.LocalCluster != ""
 }
 
 // localAccess changes when the connection to a LocalCluster must be made anew.
@@ -142,7 +137,7 @@ func (c *Controller) report(ctx context.Context, cluster *tiltv1.Cluster, found 
 	var wasDown, wasKnown bool
 	store.SetStatus(c.env.Store, cluster, func(latest *tiltv1.Cluster) {
 		status := &latest.Status
-		wasDown, wasKnown = status.Error != "", status.Connection != nil || !isLocal(cluster)
+		wasDown, wasKnown = status.Error != "", status.Connection != nil || cluster.LocalCluster() == ""
 		if err != nil {
 			status.Error, status.ConnectedAt = err.Error(), nil
 			if found.Connection != nil {

@@ -102,6 +102,10 @@ func (c *Controller) undeploy(ctx context.Context, pass *controller.Pass) error 
 }
 
 func (c *Controller) remove(ctx context.Context, d *deployment, keepData bool, log *logs.Span) error {
+	if name := d.apply.Spec.Cluster; name != tiltv1.ClusterNameDefault && store.Get[tiltv1.Cluster](c.env.Store, name) == nil {
+		log.Infof("What %s deployed to %s stays there, since that cluster is no longer declared", d.apply.Name, name)
+		return nil
+	}
 	if d.apply.Spec.DeleteCmd == nil {
 		return c.deleteUnclaimed(ctx, d.apply, d.objects, keepData, log)
 	}

@@ -153,6 +153,8 @@ func (c *Controller) unwatched(r store.Reader, t *tracked) (pending bool) {
 func unreachable(r store.Reader, recipe recipe) string {
 	for _, name := range recipe.clusters() {
 		switch cluster := store.Get[tiltv1.Cluster](r, name); {
+		case cluster == nil && store.Get[joustv1.LocalCluster](r, name) != nil:
+			return describeCluster(name) + " to be made"
 		case cluster == nil:
 		case cluster.Status.Error != "":
 			return describeCluster(name) + ": " + cluster.Status.Error

@@ -144,7 +144,8 @@ func (p *project) brokenCluster(r *joustv1.Resource) *tiltv1.Cluster {
 		name = cmp.Or(r.Spec.Cluster, tiltv1.ClusterNameDefault)
 	}
 	for _, c := range p.clusters {
-		if c.Name == name && c.Status.Error != "" {
+		// A LocalCluster cannot be reached while it is made. If that fails, its own resource does.
+		if c.Name == name && c.Status.Error != "" && c.LocalCluster() == "" {
 			return c
 		}
 	}

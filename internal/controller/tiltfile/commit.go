@@ -40,7 +40,7 @@ func (c *Controller) commit(tf *tiltv1.Tiltfile, m *memory, result *tiltfile.Res
 		// A Cluster has no owner: it must outlive the last resource, to delete that one's objects.
 		for _, cluster := range result.Clusters {
 			existing := store.Get[tiltv1.Cluster](tx, cluster.Name)
-			if main && existing != nil && localClusterOf(existing) != localClusterOf(cluster) {
+			if main && existing != nil && existing.LocalCluster() != cluster.LocalCluster() {
 				tx.Delete(existing) // its status tells of another cluster
 			}
 			if main || existing == nil {
@@ -59,14 +59,6 @@ func (c *Controller) commit(tf *tiltv1.Tiltfile, m *memory, result *tiltfile.Res
 		m.committed, m.args = true, tf.Spec.Args
 	}
 	return err
-}
-
-// localClusterOf names the LocalCluster that a Cluster leads to, if any.
-func localClusterOf(cluster *tiltv1.Cluster) string {
-	if connection := cluster.Spec.Connection; connection != nil && connection.Kubernetes != nil {
-		return connection.Kubernetes.LocalCluster
-	}
-	return ""
 }
 
 // configsWatch watches what an evaluation read. paths must be sorted.

@@ -131,7 +131,7 @@ func (c *Controller) evaluate(ctx context.Context, tf *tiltv1.Tiltfile, log *ste
 		options.MainPath = c.env.Tiltfile
 	}
 	if cluster := store.Get[tiltv1.Cluster](c.env.Store, tiltv1.ClusterNameDefault); cluster != nil {
-		if options.DefaultCluster = localClusterOf(cluster); options.DefaultCluster == "" && cluster.Status.Connection != nil {
+		if options.DefaultCluster = cluster.LocalCluster(); options.DefaultCluster == "" && cluster.Status.Connection != nil {
 			options.Connected = cluster.Status.Connection.Kubernetes
 		}
 	}

@@ -40,6 +40,14 @@ type KubernetesClusterConnection struct {
 	LocalCluster string `json:"localCluster,omitempty"`
 }
 
+// LocalCluster names the LocalCluster that it leads to, or is "".
+func (o *Cluster) LocalCluster() string {
+	if connection := o.Spec.Connection; connection != nil && connection.Kubernetes != nil {
+		return connection.Kubernetes.LocalCluster
+	}
+	return ""
+}
+
 // DockerClusterConnection overrides the environment's Docker engine.
 type DockerClusterConnection struct {
 	Host string `json:"host,omitempty"`
