@@ -29,6 +29,8 @@ import (
 type doorkeeper struct {
 	*httptest.Server
 	admits atomic.Value
+	// remade has it pass for another cluster.
+	remade atomic.Bool
 }
 
 func newDoorkeeper(t *testing.T) *doorkeeper {
@@ -51,6 +53,10 @@ func newDoorkeeper(t *testing.T) *doorkeeper {
 		}
 		if name != d.admits.Load() {
 			http.Error(w, "Unauthorized", http.StatusUnauthorized)
+			return
+		}
+		if d.remade.Load() && r.URL.Path == "/api/v1/namespaces/kube-system" {
+			_, _ = io.WriteString(w, `{"metadata": {"uid": "another"}}`)
 			return
 		}
 		r.Header.Del("Authorization")
@@ -156,6 +162,14 @@ clusters: [{name: testbed, cluster: {server: %q, insecure-skip-tls-verify: true}
 	deploy("plain", "last")
 	harness.AwaitPage(t, port, "/", "meanwhile")
 	wantEveryTick(p)
+
+	// A cluster that is made anew at the same address gets everything again.
+	p.Kubectl("delete", "deployment/web", "configmap/plain", "configmap/custom")
+	door.remade.Store(true)
+	door.CloseClientConnections()
+	for _, object := range []string{"deployment/web", "configmap/plain", "configmap/custom"} {
+		harness.Eventually(t, object+" to be back", func() bool { return kubeUID(p, object) != "" })
+	}
 }
 
 func echoes(conn net.Conn) bool {

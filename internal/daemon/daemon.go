@@ -20,6 +20,7 @@ import (
 	"github.com/joust-dev/joust/internal/gateway"
 	"github.com/joust-dev/joust/internal/instance"
 	"github.com/joust-dev/joust/internal/isolate"
+	"github.com/joust-dev/joust/internal/panics"
 	"github.com/joust-dev/joust/internal/state"
 	"github.com/joust-dev/joust/internal/view"
 	"github.com/joust-dev/joust/internal/xdg"
@@ -141,7 +142,12 @@ func (d *Daemon) Stop() {
 }
 
 // run keeps a controller or server going until the daemon stops.
-func (d *Daemon) run(part func(context.Context)) { d.running.Go(func() { part(d.ctx) }) }
+func (d *Daemon) run(part func(context.Context)) {
+	d.running.Go(func() {
+		defer panics.Report(controller.LogTo(d.Env.Log()))
+		part(d.ctx)
+	})
+}
 
 // onStop registers what to do after every part has ended. The last registered goes first.
 func (d *Daemon) onStop(closer func()) { d.closers = append(d.closers, closer) }

@@ -24,6 +24,7 @@ type Destination struct {
 
 	// kubernetes is nil if the image runs, or is built on, only in the engine.
 	kubernetes *tiltv1.KubernetesClusterConnectionStatus
+	clusterID  string
 }
 
 // EngineOf returns the engine that a Cluster of that name chooses.
@@ -69,7 +70,7 @@ func (b *Builder) destination(ctx context.Context, subject Subject) (Destination
 		d.Registry = imageref.Registry{Host: hosting.Host, HostFromCluster: hosting.HostFromContainerRuntime, SingleName: hosting.SingleName}
 	}
 	if subject.Needs != tiltv1.ClusterImageNeedsBase {
-		d.kubernetes = cluster.Status.Connection.Kubernetes
+		d.kubernetes, d.clusterID = cluster.Status.Connection.Kubernetes, cluster.Status.ID
 	}
 	return d, nil
 }

@@ -52,7 +52,9 @@ func (job *Job) routeOf(ctx context.Context, product Product) (route, error) {
 }
 
 // place identifies a delivery of ref to the job's cluster.
-func (job *Job) place(ref imageref.Ref) string { return job.kubernetes.Context + " " + ref.Full() }
+func (job *Job) place(ref imageref.Ref) string {
+	return job.kubernetes.Context + " " + job.clusterID + " " + ref.Full()
+}
 
 func (b *Builder) load(ctx context.Context, job *Job, command []string, ref imageref.Ref) error {
 	err := b.env.Runner.Run(ctx, process.Command{

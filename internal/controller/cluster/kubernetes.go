@@ -101,8 +101,12 @@ func (l *link) probe(ctx context.Context) (tiltv1.ClusterStatus, error) {
 	if info.Partial && info.Version == l.info.Version {
 		info.Arch, info.Registry = cmp.Or(info.Arch, l.info.Arch), cmp.Or(info.Registry, l.info.Registry)
 	}
+	info.ID = cmp.Or(info.ID, l.info.ID)
+	if l.info.ID != "" && info.ID != l.info.ID {
+		l.env.Log().Infof("The cluster %q has been made anew, so its resources start again.", l.name)
+	}
 	l.info = info
-	status.Arch, status.Version = info.Arch, info.Version
+	status.ID, status.Arch, status.Version = info.ID, info.Arch, info.Version
 	if r := info.Registry; r != nil {
 		status.Registry = &tiltv1.RegistryHosting{
 			Host: r.Host, HostFromClusterNetwork: r.HostFromClusterNetwork, HostFromContainerRuntime: r.HostFromContainerRuntime, Help: r.Help,

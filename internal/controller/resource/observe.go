@@ -111,6 +111,7 @@ func (c *Controller) observe(name string) {
 	c.observeRecipe(t, readRecipe(r, &obj.Spec))
 	t.unwatched = c.unwatched(r, t)
 	t.unreachable = unreachable(r, t.recipe)
+	c.observeClusters(r, t)
 	observeButtons(r, t)
 	observeSyncFailures(t)
 	if obj.Spec.Serve == nil {
@@ -163,6 +164,22 @@ func unreachable(r store.Reader, recipe recipe) string {
 		}
 	}
 	return ""
+}
+
+// observeClusters starts a resource afresh if a cluster of its own has been made anew, and so holds nothing of it.
+func (c *Controller) observeClusters(r store.Reader, t *tracked) {
+	for _, name := range t.recipe.clusters() {
+		cluster := store.Get[tiltv1.Cluster](r, name)
+		if cluster == nil || cluster.Status.ID == "" || cluster.Status.ID == t.clusterIDs[name] {
+			continue
+		}
+		if t.clusterIDs == nil {
+			t.clusterIDs = map[string]string{}
+		} else if t.clusterIDs[name] != "" && t.started {
+			c.reset(t)
+		}
+		t.clusterIDs[name] = cluster.Status.ID
+	}
 }
 
 func describeCluster(name string) string {

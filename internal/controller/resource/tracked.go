@@ -31,6 +31,7 @@ type tracked struct {
 type surroundings struct {
 	unwatched   bool
 	unreachable string
+	clusterIDs  map[string]string // by name
 	verdict     health.Verdict
 	// The latest events that have been acted on.
 	lastStop, lastRestart, lastSyncFailure time.Time

@@ -27,6 +27,8 @@ type Registry struct {
 
 // Info is what a cluster tells about itself. What the user may not read is left empty.
 type Info struct {
+	// ID differs for a cluster that has been made anew.
+	ID       string
 	Version  string
 	Arch     string
 	Runtime  string // of a node, such as containerd://1.7.2
@@ -85,11 +87,15 @@ func (c *Client) Inspect(ctx context.Context) (Info, error) {
 		hosting  *corev1.ConfigMap
 		microK8s *corev1.Service
 		nodes    *list[corev1.Node]
-		errs     [3]error
+		system   *corev1.Namespace
+		errs     [4]error
 		group    sync.WaitGroup
 	)
 	group.Go(func() {
 		hosting, errs[0] = call[corev1.ConfigMap](ctx, c, request{path: "/api/v1/namespaces/kube-public/configmaps/local-registry-hosting"})
+	})
+	group.Go(func() {
+		system, errs[3] = call[corev1.Namespace](ctx, c, request{path: "/api/v1/namespaces/kube-system"})
 	})
 	if config, _ := c.Config(); config != nil && config.Product == ProductMicroK8s {
 		group.Go(func() {
@@ -109,6 +115,7 @@ func (c *Client) Inspect(ctx context.Context) (Info, error) {
 		node = nodes.Items[0]
 	}
 	return Info{
+		ID:       string(cmp.Or(system, &corev1.Namespace{}).UID),
 		Version:  server,
 		Arch:     cmp.Or(node.Labels[corev1.LabelArchStable], node.Status.NodeInfo.Architecture),
 		Runtime:  node.Status.NodeInfo.ContainerRuntimeVersion,

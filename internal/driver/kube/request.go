@@ -151,9 +151,8 @@ func (c *Client) refusal(resp *http.Response) error {
 	}
 	text := strings.TrimSpace(string(body[:min(len(body), 300)]))
 	failure := apierrors.NewGenericServerResponse(resp.StatusCode, resp.Request.Method, schema.GroupResource{}, "", text, 0, true)
-	switch resp.StatusCode {
-	case http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
-		// With no Status, it is a load balancer that speaks for a server which is gone.
+	// An API server marks its replies, so this is a load balancer that speaks for one which is gone.
+	if resp.StatusCode >= http.StatusBadGateway && resp.StatusCode <= http.StatusGatewayTimeout && resp.Header.Get("Audit-Id") == "" {
 		c.doubt()
 		failure.ErrStatus.Message = resp.Status
 		return &unreachableError{resp.Request.URL.Host, failure}

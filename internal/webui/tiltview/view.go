@@ -111,6 +111,7 @@ func (v *View) add(obj apis.Object) {
 		v.UIButtons = append(v.UIButtons, obj)
 	case *tiltv1.Cluster:
 		// They also refuse a field that Tilt lacks.
+		obj.Status.ID = ""
 		if to := obj.Spec.Connection; to != nil && to.Kubernetes != nil && to.Kubernetes.LocalCluster != "" {
 			to.Kubernetes.Context, to.Kubernetes.LocalCluster = to.Kubernetes.LocalCluster, ""
 		}

@@ -63,6 +63,8 @@ type ClusterStatus struct {
 	// Registry is the registry that the cluster announces.
 	Registry   *RegistryHosting         `json:"registry,omitempty"`
 	Connection *ClusterConnectionStatus `json:"connection,omitempty"`
+	// ID is the UID of the namespace kube-system, which differs for a cluster that has been made anew. Tilt has no such field.
+	ID string `json:"id,omitempty"`
 }
 
 // ClusterConnectionStatus is what the connection resolved to.
