@@ -14,9 +14,13 @@ import (
 	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
 )
 
-// patience is how many failures in a row are kept from the user, and how
-// often the log of a run that has ended is asked for before it counts as gone.
-const patience = 8
+const (
+	// patience is how many failures in a row are kept from the user, and how
+	// often the log of a run that has ended is refused before it counts as gone.
+	patience = 8
+	// kubeletPatience replaces it while the kubelet does not know the pod, as after its restart.
+	kubeletPatience = 30
+)
 
 // follower copies the runs of one container, oldest first.
 type follower struct {
@@ -36,7 +40,7 @@ func (f *follower) run(ctx context.Context) {
 	}
 	reader := f.client.NewLogReader(f.namespace, f.object.Spec.Pod, f.name, since)
 	retry := f.client.NewBackoff(2 * time.Second)
-	for failures := 0; ctx.Err() == nil; {
+	for failures, refusals := 0, 0; ctx.Err() == nil; {
 		status := f.containerStatus(watch.Get())
 		run, id := f.nextRun(status)
 		if id == "" {
@@ -64,8 +68,12 @@ func (f *follower) run(ctx context.Context) {
 				f.log.Warnf("Cannot read the log of the pod %s: %v. Retrying; no line will be lost.", f.object.Spec.Pod, err)
 			}
 		}
-		if run != kube.RunningRun && (err == nil || gone(err, run, failures)) {
-			f.read, failures = append(f.read[max(0, len(f.read)-3):], id), 0
+		// An internal error is a kubelet that is down.
+		if refusals++; run == kube.RunningRun || kube.IsOutage(err) || apierrors.IsInternalError(err) {
+			refusals = 0
+		}
+		if run != kube.RunningRun && (err == nil || gone(err, run, refusals)) {
+			f.read, failures, refusals = append(f.read[max(0, len(f.read)-3):], id), 0, 0
 			continue
 		}
 		// Even a clean end of a running container's stream may be the kubelet's own. The status will tell.
@@ -74,9 +82,14 @@ func (f *follower) run(ctx context.Context) {
 }
 
 // gone reports whether a failure to read a run that has ended is final.
-func gone(err error, run kube.LogRun, failures int) bool {
-	outage := kube.IsOutage(err) || apierrors.IsInternalError(err) // the latter is a kubelet that is down
-	return !outage && (run == kube.PreviousRun || failures >= patience)
+func gone(err error, run kube.LogRun, refusals int) bool {
+	switch {
+	case apierrors.IsNotFound(err):
+		return refusals >= kubeletPatience
+	case run == kube.PreviousRun:
+		return refusals > 0
+	}
+	return refusals >= patience
 }
 
 func (f *follower) containerStatus(found kube.Pods) corev1.ContainerStatus {

@@ -5,9 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -172,5 +175,49 @@ func TestLogCursorRepeatsNothing(t *testing.T) {
 		if out.String() != "0123456" {
 			t.Errorf("cut after %d: got %s", cut, &out)
 		}
+	}
+}
+
+func TestOnlyAFailedFetchMakesABuildAnOutage(t *testing.T) {
+	const refused = "dial tcp 127.0.0.1:5000: connect: connection refused"
+	for output, image := range map[string]string{
+		"Step 1/2 : FROM --platform=linux/arm64 r.test/base AS a\n" + refused:                           "r.test/base",
+		"failed to solve: failed to resolve source metadata for r.test/base:1: " + refused:              "r.test/base:1",
+		"Step 1/2 : FROM r.test/base\nStep 2/2 : RUN migrate\n" + refused:                               "",
+		"#4 [1/2] FROM r.test/base\n" + refused + "\nprocess \"migrate\" did not complete successfully": "",
+		"Step 1/2 : FROM r.test/base\nmanifest unknown":                                                 "",
+	} {
+		o, isOutage := errors.AsType[outage](BuildFailure(errors.New(output)))
+		if isOutage != (image != "") || isOutage && o.image.String() != image {
+			t.Errorf("%q gave %+v", output, o)
+		}
+	}
+}
+
+func TestLogGoesOnPastATornLine(t *testing.T) {
+	frame := func(w io.Writer, stream byte, text string) {
+		_, _ = w.Write(append([]byte{stream, 0, 0, 0, 0, 0, 0, byte(len(text))}, text...))
+	}
+	var ended atomic.Bool
+	engine := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case strings.HasSuffix(r.URL.Path, "/json") && !ended.Load():
+			_, _ = fmt.Fprint(w, `{"State": {"Status": "running"}}`)
+		case !strings.HasSuffix(r.URL.Path, "/logs"):
+			_, _ = fmt.Fprint(w, "{}")
+		case r.URL.Query().Get("tail") == "0":
+			frame(w, 1, "2024-01-01T00:00:09Z after\n")
+			ended.Store(true)
+		default:
+			frame(w, 1, "2024-01-01T00:00:01Z before\n")
+			frame(w, 3, "Error grabbing logs: invalid character")
+		}
+	}))
+	defer engine.Close()
+	var got strings.Builder
+	client := New(configured(t, map[string]string{"DOCKER_HOST": "tcp://" + engine.Listener.Addr().String()}, nil))
+	err := client.Logs(t.Context(), Container{ID: "a"}, &LogCursor{}, &got)
+	if lines := strings.Split(got.String(), "\n"); err != nil || len(lines) != 4 || lines[0] != "before" || !strings.Contains(lines[1], "missing") || lines[2] != "after" {
+		t.Errorf("got %q, %v", got.String(), err)
 	}
 }

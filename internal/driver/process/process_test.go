@@ -188,3 +188,16 @@ func BenchmarkRun(b *testing.B) {
 		}
 	}
 }
+
+type panickingWriter struct{}
+
+func (panickingWriter) Write([]byte) (int, error) { panic("a bug in the log") }
+
+func TestPanicInAWriterFailsOnlyItsCommand(t *testing.T) {
+	r := NewRunner(Options{})
+	defer r.Close()
+	err := r.Run(t.Context(), Command{Args: Shell("echo one; echo two"), Stdout: panickingWriter{}})
+	if err == nil || !strings.Contains(err.Error(), "a bug in the log") {
+		t.Errorf("got %v", err)
+	}
+}
