@@ -2,10 +2,15 @@ package relay
 
 import (
 	"context"
+	"errors"
+	"io"
 	"net"
+	"strconv"
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/hashicorp/yamux"
 )
 
 func TestPodWaitsForItsDrain(t *testing.T) {
@@ -22,4 +27,20 @@ func TestPodWaitsForItsDrain(t *testing.T) {
 		t.Errorf("the pod went on when %v had been drained", drained.Load())
 	}
 	AwaitDrain(daemon.Addr().String(), "web-2", time.Millisecond) // no one answers, and it still returns
+}
+
+func TestRelayWithNoDaemonTurnsAStoppingPodAway(t *testing.T) {
+	theirs, ours := net.Pipe()
+	_ = theirs.Close()
+	gone := must(yamux.Server(ours, tunnelConfig()))
+	_ = gone.Close()
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	defer func() { _ = listener.Close() }()
+	go (&server{tunnel: gone}).accept(listener, strconv.Itoa(FirstDrainPort))
+	pod := must(net.Dial("tcp", listener.Addr().String()))
+	defer func() { _ = pod.Close() }()
+	_ = pod.SetDeadline(time.Now().Add(holdLimit / 2))
+	if _, err := readLine(pod); !errors.Is(err, io.EOF) {
+		t.Errorf("the pod was held: %v", err)
+	}
 }
