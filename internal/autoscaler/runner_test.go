@@ -117,6 +117,15 @@ func TestRunnerGrowsOnAChangeAndNeverPolls(t *testing.T) {
 	})
 }
 
+func TestRunnerLogsANoteOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBench(t, groups{pool("w", 0, 2, 1)})
+		b.change(gatherFor/2, func() { b.seen.Pods = replicas(1, "1") })
+		b.change(time.Minute, func() { b.seen.Pods = append(b.seen.Pods, pod("late", "2")) })
+		b.expectLog("Growing the pool w from 0 to 1, since no node has room for ns/p0.", "ns/late gets no node: a new node of w has 1 cpu free, and it requests 2.")
+	})
+}
+
 func TestRunnerWaitsOutABrokenWatch(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newBench(t, groups{pool("w", 0, 2, 1)})

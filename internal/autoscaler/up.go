@@ -23,7 +23,7 @@ const (
 )
 
 // waiting is the history of an unschedulable pod.
-type waiting struct{ since, roomSince, givenUpUntil time.Time }
+type waiting struct{ gatherUntil, roomSince, givenUpUntil time.Time }
 
 // rest keeps a group from growing after a failure.
 type rest struct {
@@ -90,13 +90,13 @@ func (d *decider) homeless() (pods []guest) {
 	for _, p := range all {
 		w, known := d.before.waiting[p.UID]
 		if !known {
-			w.since = d.Now
+			w.gatherUntil = d.Now.Add(gatherFor)
 		}
 		if d.reached(w.givenUpUntil) {
 			switch h := firstFit(d.hosts, p); {
 			case h == nil:
 				pods, w.roomSince = append(pods, p), time.Time{}
-				due = d.reached(w.since.Add(gatherFor)) || due
+				due = d.reached(w.gatherUntil) || due
 			case h.awaited != "":
 				w.roomSince = time.Time{}
 				d.Notes = append(d.Notes, Note{Pod: p.Pod, Reason: "it waits for " + h.awaited + ", which is starting", Passing: true})
@@ -115,6 +115,12 @@ func (d *decider) homeless() (pods []guest) {
 	}
 	if !due {
 		return nil
+	}
+	// The wait ends for all of them, or the note of a late one would come, go and come again.
+	for _, p := range pods {
+		w := d.Memory.waiting[p.UID]
+		w.gatherUntil = d.Now
+		d.Memory.waiting[p.UID] = w
 	}
 	return pods
 }
