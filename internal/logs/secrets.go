@@ -17,8 +17,11 @@ type Secret struct{ Name, Key, Value string }
 
 type mask struct{ value, label string }
 
-// secrets holds masks, longest value first. The slice is replaced, never edited.
-type secrets struct{ masks atomic.Pointer[[]mask] }
+type secrets struct {
+	// masks are in order, longest value first. The slice is replaced, never edited.
+	masks atomic.Pointer[[]mask]
+	known map[string]bool // their values, guarded by the Store's lock
+}
 
 func (s *secrets) all() []mask {
 	if masks := s.masks.Load(); masks != nil {
@@ -44,12 +47,8 @@ func (s *secrets) unfinished(text string) int {
 func (s *Store) AddSecrets(added ...Secret) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	masks := slices.Clone(s.secrets.all())
-	known := make(map[string]bool, len(masks))
-	for _, m := range masks {
-		known[m.value] = true
-	}
-	before := len(masks)
+	known, before := s.secrets.known, len(s.secrets.all())
+	masks := slices.Clip(s.secrets.all()) // so the first append copies it
 	for _, secret := range added {
 		if len(secret.Value) < minSecret {
 			continue

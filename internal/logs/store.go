@@ -51,7 +51,9 @@ type Store struct {
 }
 
 // New returns an empty store.
-func New() *Store { return &Store{shelves: map[string]*shelf{}} }
+func New() *Store {
+	return &Store{shelves: map[string]*shelf{}, secrets: secrets{known: map[string]bool{}}}
+}
 
 // Last returns the Seq of the newest line, or 0.
 func (s *Store) Last() uint64 {
