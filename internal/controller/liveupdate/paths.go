@@ -13,6 +13,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/joust-dev/joust/internal/agent"
+	"github.com/joust-dev/joust/internal/hostpath"
 	"github.com/joust-dev/joust/internal/ignore"
 	"github.com/joust-dev/joust/internal/imagebuild"
 	"github.com/joust-dev/joust/internal/store"
@@ -20,10 +21,7 @@ import (
 )
 
 func localPath(spec *tiltv1.LiveUpdateSpec, name string) string {
-	if filepath.IsAbs(name) {
-		return filepath.Clean(name)
-	}
-	return filepath.Join(spec.BasePath, name)
+	return hostpath.Resolve(spec.BasePath, name)
 }
 
 func shortPath(spec *tiltv1.LiveUpdateSpec, file string) string {

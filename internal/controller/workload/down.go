@@ -11,6 +11,7 @@ import (
 
 	"github.com/joust-dev/joust/internal/controller"
 	"github.com/joust-dev/joust/internal/driver/kube"
+	"github.com/joust-dev/joust/internal/hostpath"
 	"github.com/joust-dev/joust/internal/logs"
 	model "github.com/joust-dev/joust/internal/workload"
 	"github.com/joust-dev/joust/internal/xdg"
@@ -28,7 +29,7 @@ func Down(ctx context.Context, env *controller.Env, connect func() (*kube.Client
 			continue
 		}
 		for _, set := range model.Sources(&w.Spec, joustv1.VolumeFromSet) {
-			if dir := filepath.Join(VolumesDir(xdg.ProjectDir(env.Tiltfile)), set); deleteVolumes && isDir(dir) {
+			if dir := filepath.Join(VolumesDir(xdg.ProjectDir(env.Tiltfile)), set); deleteVolumes && hostpath.IsDir(dir) {
 				log.Infof("Deleting volume set %s", set)
 				errs = append(errs, os.RemoveAll(dir))
 			}

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
 	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/joust-dev/joust/internal/controller"
 	"github.com/joust-dev/joust/internal/driver/proxy"
+	"github.com/joust-dev/joust/internal/hostpath"
 	"github.com/joust-dev/joust/internal/logs"
 	"github.com/joust-dev/joust/internal/store"
 	model "github.com/joust-dev/joust/internal/workload"
@@ -109,7 +109,7 @@ func (in *instance) reconcile(ctx context.Context, pass *controller.Pass, obj *j
 		problem: cmp.Or(problem, portProblem), runs: in.cron.runs, nextRun: in.cron.next,
 	}
 	state.replicas = append(slices.Clone(rep.replicas), rest...)
-	state.warnings = slices.Concat(model.Warnings(w, world, isDir), in.scaling.warnings)
+	state.warnings = slices.Concat(model.Warnings(w, world, hostpath.IsDir), in.scaling.warnings)
 	status := state.status(obj.Status.Conditions)
 	in.route(rep.replicas, status.Ready().Message)
 	in.logWarnings(status.Warnings)
@@ -152,11 +152,6 @@ func worldOf(r store.Reader) model.World {
 		Secret:   func(name string) *joustv1.Secret { return store.Get[joustv1.Secret](r, name) },
 		Workload: func(name string) *joustv1.Workload { return store.Get[joustv1.Workload](r, name) },
 	}
-}
-
-func isDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
 }
 
 // resolve makes the template of the accepted workload, and numbers it.

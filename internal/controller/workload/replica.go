@@ -17,6 +17,7 @@ import (
 	"github.com/joust-dev/joust/internal/controller"
 	"github.com/joust-dev/joust/internal/driver/freeport"
 	"github.com/joust-dev/joust/internal/driver/proxy"
+	"github.com/joust-dev/joust/internal/hostpath"
 	"github.com/joust-dev/joust/internal/logs"
 	"github.com/joust-dev/joust/internal/panics"
 	model "github.com/joust-dev/joust/internal/workload"
@@ -237,7 +238,7 @@ func (r *replica) prepare(claims *[]*freeport.Claim) error {
 	}
 	place := model.Placement{
 		Name: r.name, Index: r.index, Ports: r.ports, Address: func(link model.Link) string { return r.addresses[link] },
-		Scratch: r.scratch(), Volumes: VolumesDir(r.backend.in.env.StateDir), Exists: isDir,
+		Scratch: r.scratch(), Volumes: VolumesDir(r.backend.in.env.StateDir), Exists: hostpath.IsDir,
 	}
 	errs := []error{os.RemoveAll(place.Scratch)} // a killed daemon leaves it
 	for _, c := range r.containers {

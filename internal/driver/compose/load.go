@@ -18,6 +18,7 @@ import (
 	"github.com/compose-spec/compose-go/v2/types"
 	"github.com/sirupsen/logrus"
 
+	"github.com/joust-dev/joust/internal/hostpath"
 	"github.com/joust-dev/joust/internal/textfile"
 	"github.com/joust-dev/joust/internal/usererr"
 )
@@ -126,16 +127,9 @@ func (l Loader) noteReferences(dir string, reference map[string]any) {
 		paths = types.StringList{file}
 	}
 	if from, ok := reference["workingdir"].(string); ok {
-		dir = resolve(dir, from)
+		dir = hostpath.Resolve(dir, from)
 	}
 	for _, path := range paths {
-		_, _ = l.Read(resolve(dir, path)) // the library reports a file that cannot be read
+		_, _ = l.Read(hostpath.Resolve(dir, path)) // the library reports a file that cannot be read
 	}
-}
-
-func resolve(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(dir, path)
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/joust-dev/joust/internal/driver/kube"
 	"github.com/joust-dev/joust/internal/driver/process"
 	"github.com/joust-dev/joust/internal/extrepo"
+	"github.com/joust-dev/joust/internal/hostpath"
 	"github.com/joust-dev/joust/internal/imageref"
 	"github.com/joust-dev/joust/internal/logs"
 	"github.com/joust-dev/joust/internal/manifest"
@@ -170,7 +171,7 @@ func (e *evaluation) resolveModule(module string) (string, error) {
 		return e.resolveExtension(name)
 	}
 	path := e.in.Abs(module)
-	if isDir(path) {
+	if hostpath.IsDir(path) {
 		return filepath.Join(path, "Tiltfile"), nil
 	}
 	return path, nil

@@ -11,6 +11,7 @@ import (
 
 	"go.starlark.net/starlark"
 
+	"github.com/joust-dev/joust/internal/hostpath"
 	"github.com/joust-dev/joust/internal/textfile"
 	"github.com/joust-dev/joust/internal/tiltfile/lang"
 )
@@ -26,11 +27,6 @@ func fileBuiltins() []*Builtin {
 		lang.Returning("list[str]", "listdir", "Lists the files of a folder, sorted, as absolute paths. A missing folder has none.", (*evaluation).listdir),
 		lang.Returning("git.Repo", "local_git_repo", "Names the root of a Git checkout. The result can stand for a path, and `.paths(rel)` joins one to it.", (*evaluation).localGitRepo),
 	}, dataBuiltins()...)
-}
-
-func isDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
 }
 
 type readFileArgs struct {
@@ -88,7 +84,7 @@ func (e *evaluation) listdir(a *listdirArgs) (starlark.Value, error) {
 	if a.Recursive {
 		e.Files.Watch(root)
 	}
-	if !isDir(root) {
+	if !hostpath.IsDir(root) {
 		return lang.List(nil), nil
 	}
 	root += string(filepath.Separator) // follows a root that is a link

@@ -13,6 +13,7 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/joust-dev/joust/internal/dockerfile"
+	"github.com/joust-dev/joust/internal/hostpath"
 	"github.com/joust-dev/joust/internal/ignore"
 	"github.com/joust-dev/joust/internal/imageref"
 	"github.com/joust-dev/joust/internal/tiltfile/lang"
@@ -243,7 +244,7 @@ func (e *evaluation) customBuild(a *customBuildArgs) (starlark.Value, error) {
 		image.Ignores = append(image.Ignores, tiltv1.IgnoreDef{BasePath: spec.OutputsImageRefTo})
 	}
 	for _, dep := range a.Deps {
-		if isDir(dep) {
+		if hostpath.IsDir(dep) {
 			lists, err := e.contextIgnores(dep, "", a.Ignore, nil)
 			if err != nil {
 				return nil, err

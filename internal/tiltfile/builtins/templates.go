@@ -78,7 +78,7 @@ func (e *evaluation) helm(a *helmArgs) (starlark.Value, error) {
 // watchChart watches a chart and the local charts that it depends on.
 func (e *evaluation) watchChart(dir string, seen map[string]bool) error {
 	e.Files.Watch(dir)
-	if !isDir(dir) {
+	if !hostpath.IsDir(dir) {
 		return fmt.Errorf("there is no chart folder %s", dir)
 	}
 	seen[dir] = true

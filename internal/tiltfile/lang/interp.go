@@ -19,6 +19,7 @@ import (
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
 
+	"github.com/joust-dev/joust/internal/hostpath"
 	"github.com/joust-dev/joust/internal/tiltfile/source"
 	"github.com/joust-dev/joust/internal/usererr"
 )
@@ -146,12 +147,7 @@ func (in *Interp) File() string {
 func (in *Interp) Dir() string { return filepath.Dir(in.File()) }
 
 // Abs resolves path against the working directory.
-func (in *Interp) Abs(path string) string {
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(in.Dir(), path)
-}
+func (in *Interp) Abs(path string) string { return hostpath.Resolve(in.Dir(), path) }
 
 // Place is where the running builtin was called.
 func (in *Interp) Place() source.Place { return placeOf(in.thread.CallStack()) }
