@@ -7,11 +7,11 @@ import (
 	"reflect"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	strictjson "sigs.k8s.io/json"
 
+	"github.com/joust-dev/joust/internal/decode"
 	"github.com/joust-dev/joust/internal/manifest"
 	"github.com/joust-dev/joust/pkg/apis"
 	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
@@ -54,7 +54,7 @@ func Load(file, text string, options Options) (*Import, error) {
 			continue
 		}
 		found = true
-		r := &reader{Import: result, Options: options, file: file, firstLine: document.Line, outline: outlineAt(text, document.Line)}
+		r := &reader{Import: result, Options: options, file: file, outline: decode.OutlineAt(text, document.Line)}
 		if err := r.decode(&object); err != nil {
 			return nil, err
 		}
@@ -70,10 +70,8 @@ func Load(file, text string, options Options) (*Import, error) {
 type reader struct {
 	*Import
 	Options
-	file      string
-	firstLine int
-	// outline serves only to find lines. It may be nil.
-	outline *yaml.Node
+	file    string
+	outline decode.Outline
 
 	// name is NAMESPACE/NAME, or NAME.
 	name  string
@@ -122,34 +120,12 @@ func describeType(t reflect.Type) string {
 	}
 }
 
-// outlineAt parses the document that starts at that line.
-func outlineAt(text string, line int) *yaml.Node {
-	for range line - 1 {
-		_, text, _ = strings.Cut(text, "\n")
-	}
-	var document yaml.Node
-	if yaml.NewDecoder(strings.NewReader(text)).Decode(&document) != nil || len(document.Content) == 0 {
-		return nil
-	}
-	return document.Content[0]
-}
-
 // place is FILE:LINE of an item of the list at a dotted path, or of as much of that as there is.
 func (r *reader) place(path string, index int) string {
-	node, line := r.outline, 1
-	for key := range strings.SplitSeq(path, ".") {
-		var value *yaml.Node
-		for i := 0; node != nil && node.Kind == yaml.MappingNode && i+1 < len(node.Content); i += 2 {
-			if node.Content[i].Value == key {
-				value, line = node.Content[i+1], node.Content[i].Line
-			}
-		}
-		node = value
+	if index >= 0 {
+		path = fmt.Sprintf("%s[%d]", path, index)
 	}
-	if node != nil && node.Kind == yaml.SequenceNode && index >= 0 && index < len(node.Content) {
-		line = node.Content[index].Line
-	}
-	return fmt.Sprintf("%s:%d", r.file, r.firstLine+line-1)
+	return fmt.Sprintf("%s:%d", r.file, r.outline.Line(path))
 }
 
 func (r *reader) fault(place, format string, args ...any) {

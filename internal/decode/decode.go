@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/joust-dev/joust/internal/apischema"
@@ -142,29 +141,4 @@ func Merge(base, patch any) any {
 		into[key] = Merge(into[key], value)
 	}
 	return into
-}
-
-// LineOf finds a field, or else the nearest one above it, in the document that starts at a line.
-func LineOf(text string, start int, path string) int {
-	lines := strings.SplitAfter(text, "\n")
-	var root yaml.Node
-	if start > len(lines) || yaml.NewDecoder(strings.NewReader(strings.Join(lines[start-1:], ""))).Decode(&root) != nil || len(root.Content) == 0 {
-		return start
-	}
-	node, line := root.Content[0], root.Content[0].Line
-	for _, step := range strings.FieldsFunc(path, func(r rune) bool { return r == '.' || r == '[' || r == ']' }) {
-		var next *yaml.Node
-		if i, err := strconv.Atoi(step); err == nil && node.Kind == yaml.SequenceNode && i < len(node.Content) {
-			next, line = node.Content[i], node.Content[i].Line
-		}
-		for i := 0; node.Kind == yaml.MappingNode && i+1 < len(node.Content); i += 2 {
-			if node.Content[i].Value == step {
-				next, line = node.Content[i+1], node.Content[i].Line
-			}
-		}
-		if node = next; node == nil {
-			break
-		}
-	}
-	return start + line - 1
 }

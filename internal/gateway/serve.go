@@ -9,8 +9,9 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
+
+	"github.com/joust-dev/joust/internal/driver/proxy"
 )
 
 const (
@@ -78,22 +79,7 @@ func (g *Gateway) ServeConn(ctx context.Context, conn net.Conn) {
 			ended()
 		}
 	}
-	_ = server.Serve(&oneConn{Conn: conn})
+	_ = server.Serve(proxy.ListenerOf(conn))
 	<-ctx.Done()
 	_ = conn.Close()
 }
-
-// oneConn is a listener that has a single connection to give.
-type oneConn struct {
-	net.Conn
-	given sync.Once
-}
-
-func (l *oneConn) Accept() (conn net.Conn, err error) {
-	err = net.ErrClosed
-	l.given.Do(func() { conn, err = l.Conn, nil })
-	return conn, err
-}
-
-func (l *oneConn) Close() error   { return nil }
-func (l *oneConn) Addr() net.Addr { return l.LocalAddr() }

@@ -33,7 +33,7 @@ func Load(file, text, dir string) (objects []apis.Object, warned []string, err e
 		}
 		switch {
 		case problem != nil:
-			return nil, nil, &manifest.Error{File: file, Line: decode.LineOf(text, d.Line, problem.Field), Message: problem.Error()}
+			return nil, nil, &manifest.Error{File: file, Line: decode.OutlineAt(text, d.Line).Line(problem.Field), Message: problem.Error()}
 		case obj == nil:
 			warned = append(warned, fmt.Sprintf("%s:%d: %s", file, d.Line, skipped))
 		default:

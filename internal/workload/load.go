@@ -60,7 +60,7 @@ func (l *Loader) Load(file, text string) error {
 	for _, d := range documents {
 		l.place = fmt.Sprintf("%s:%d", file, d.Line)
 		if problem := l.add(d.Value); problem != nil {
-			return &manifest.Error{File: file, Line: decode.LineOf(text, d.Line, problem.Field), Message: problem.Error()}
+			return &manifest.Error{File: file, Line: decode.OutlineAt(text, d.Line).Line(problem.Field), Message: problem.Error()}
 		}
 	}
 	return nil

@@ -30,11 +30,13 @@ func (s *Service) serveGeneral(ctx context.Context, conn net.Conn, from io.Reade
 	}
 	server.Protocols.SetHTTP1(true)
 	server.Protocols.SetUnencryptedHTTP2(true)
-	_ = server.Serve(&oneConn{conn: &handedConn{Conn: conn, from: from, closed: cancel}, addr: conn.LocalAddr()})
+	_ = server.Serve(ListenerOf(&handedConn{Conn: conn, from: from, closed: cancel}))
 	<-ctx.Done()
 }
 
-// oneConn is a listener that has a single connection to give.
+// ListenerOf returns a listener that has a single connection to give.
+func ListenerOf(conn net.Conn) net.Listener { return &oneConn{conn, conn.LocalAddr()} }
+
 type oneConn struct {
 	conn net.Conn
 	addr net.Addr
