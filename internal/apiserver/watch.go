@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"github.com/joust-dev/joust/internal/pace"
 	"github.com/joust-dev/joust/internal/store"
 	"github.com/joust-dev/joust/pkg/apis"
 )
@@ -108,10 +109,7 @@ func (w *watcher) receive(events []store.Event) {
 		w.backlog, w.lost = nil, true
 	}
 	if len(w.backlog) > 0 || w.lost {
-		select {
-		case w.wake <- struct{}{}:
-		default:
-		}
+		pace.Signal(w.wake)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/joust-dev/joust/internal/pace"
 	"github.com/joust-dev/joust/pkg/cloudprovider"
 )
 
@@ -31,7 +32,7 @@ func serveExternal(ctx context.Context, provider cloudprovider.Provider, dir str
 		if err != nil {
 			j.failed(fmt.Errorf("cannot serve cluster-autoscaler: %w", err))
 		}
-		if !sleep(ctx, listenAgainAfter) {
+		if !pace.Sleep(ctx, listenAgainAfter) {
 			return
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/joust-dev/joust/internal/pace"
 	"github.com/joust-dev/joust/pkg/cloudprovider"
 )
 
@@ -44,7 +45,7 @@ func (r *runner) run(ctx context.Context, clusterChanged, groupsChanged <-chan s
 			return
 		}
 		if r.journal.failed(err); err != nil {
-			if !sleep(ctx, retryAfter) {
+			if !pace.Sleep(ctx, retryAfter) {
 				return
 			}
 			continue
@@ -60,15 +61,6 @@ func (r *runner) run(ctx context.Context, clusterChanged, groupsChanged <-chan s
 		case <-groupsChanged:
 		case <-alarm:
 		}
-	}
-}
-
-func sleep(ctx context.Context, length time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(length):
-		return true
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/joust-dev/joust/internal/logs"
+	"github.com/joust-dev/joust/internal/pace"
 )
 
 // Stepper runs the objects of one kind as steps of resources' updates.
@@ -82,10 +83,8 @@ func (e *Outage) Unwrap() error { return e.Err }
 // Await returns nil once the outage is over, or the error of ctx. It asks less often as time passes.
 func (e *Outage) Await(ctx context.Context) error {
 	for wait := 500 * time.Millisecond; ; wait = min(wait*5/4, 3*time.Second) {
-		select {
-		case <-ctx.Done():
+		if !pace.Sleep(ctx, wait) {
 			return ctx.Err()
-		case <-time.After(wait):
 		}
 		if e.Over(ctx) {
 			return nil

@@ -21,6 +21,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/joust-dev/joust/internal/pace"
 	"github.com/joust-dev/joust/internal/xdg"
 )
 
@@ -148,9 +149,7 @@ func AwaitEnd(ctx context.Context, daemon Record) error {
 		if err != nil || !slices.ContainsFunc(running, same) {
 			return err
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !pace.Sleep(ctx, pause) {
 			return context.Cause(ctx)
 		}
 	}

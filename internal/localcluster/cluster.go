@@ -16,6 +16,7 @@ import (
 	"github.com/joust-dev/joust/internal/driver/kube"
 	"github.com/joust-dev/joust/internal/driver/node"
 	"github.com/joust-dev/joust/internal/logs"
+	"github.com/joust-dev/joust/internal/pace"
 	"github.com/joust-dev/joust/internal/panics"
 	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
 )
@@ -130,7 +131,7 @@ func (c *Cluster) startOver() {
 	if c.phase != joustv1.ClusterScheduled {
 		c.setPhase(joustv1.ClusterPending, "")
 	}
-	signal(c.wake)
+	pace.Signal(c.wake)
 }
 
 func (c *Cluster) setPhase(phase joustv1.ClusterPhase, message string) {
@@ -217,7 +218,7 @@ func (c *Cluster) reassess(ctx context.Context) {
 	}
 	if c.assessment = found; found.refusals() == "" {
 		c.accepted, c.acceptedObjects = found.desired, objects
-		signal(c.groupsChanged)
+		pace.Signal(c.groupsChanged)
 	}
 }
 
@@ -225,12 +226,4 @@ func (c *Cluster) reassess(ctx context.Context) {
 func (c *Cluster) save() error {
 	c.notify()
 	return c.write(&c.record)
-}
-
-// signal leaves a token in a channel of capacity one.
-func signal(ch chan struct{}) {
-	select {
-	case ch <- struct{}{}:
-	default:
-	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/joust-dev/joust/internal/clusterplan"
 	"github.com/joust-dev/joust/internal/driver/kube"
 	"github.com/joust-dev/joust/internal/driver/node"
+	"github.com/joust-dev/joust/internal/pace"
 	"github.com/joust-dev/joust/internal/panics"
 	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
 )
@@ -80,7 +81,7 @@ func (c *Cluster) isUp(name string) bool {
 // nodesChanged tells all that depend on the nodes. The caller holds the lock.
 func (c *Cluster) nodesChanged() {
 	c.aimPorts()
-	signal(c.groupsChanged)
+	pace.Signal(c.groupsChanged)
 	c.notify()
 }
 
@@ -166,7 +167,7 @@ func (c *Cluster) findHung(before map[string]time.Time) (ailing map[string]time.
 		if time.Since(since) > limit && !c.hung[name] {
 			c.log.Warnf("The node %s %s for %s", name, what, limit)
 			c.hung[name] = true
-			signal(c.wake)
+			pace.Signal(c.wake)
 		}
 	}
 	return ailing

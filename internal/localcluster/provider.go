@@ -11,6 +11,7 @@ import (
 	podresource "k8s.io/component-helpers/resource"
 
 	"github.com/joust-dev/joust/internal/clusterplan"
+	"github.com/joust-dev/joust/internal/pace"
 	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
 	"github.com/joust-dev/joust/pkg/cloudprovider"
 )
@@ -92,7 +93,7 @@ func (c *Cluster) resize(group string, change func(*cloudprovider.Group, *cluste
 	}
 	c.record = next
 	c.nodesChanged()
-	signal(c.wake)
+	pace.Signal(c.wake)
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/joust-dev/joust/internal/autoscaler"
 	"github.com/joust-dev/joust/internal/clusterplan"
+	"github.com/joust-dev/joust/internal/pace"
 	"github.com/joust-dev/joust/internal/panics"
 	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
 )
@@ -51,7 +52,7 @@ func (s *scaler) update(ctx context.Context) {
 			Mode: mode, Provider: s.Cluster, GroupsChanged: s.groupsChanged, Client: s.client, Dir: s.dir(), Log: s.log,
 			Report: func(status *joustv1.AutoscalingStatus) {
 				s.report(status)
-				signal(reported)
+				pace.Signal(reported)
 			},
 		})
 	}()

@@ -10,6 +10,7 @@ import (
 
 	"github.com/joust-dev/joust/internal/clusterplan"
 	"github.com/joust-dev/joust/internal/driver/node"
+	"github.com/joust-dev/joust/internal/pace"
 	"github.com/joust-dev/joust/internal/panics"
 	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
 )
@@ -126,10 +127,8 @@ func (w *work) await(ctx context.Context, nodes []clusterplan.Node, try func(con
 			}
 			checked = time.Now()
 		}
-		select {
-		case <-ctx.Done():
+		if !pace.Sleep(ctx, 50*time.Millisecond) {
 			return fmt.Errorf("%w: %w", context.Cause(ctx), err)
-		case <-time.After(50 * time.Millisecond):
 		}
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/joust-dev/joust/internal/driver/kube"
 	"github.com/joust-dev/joust/internal/driver/node"
 	"github.com/joust-dev/joust/internal/manifest"
+	"github.com/joust-dev/joust/internal/pace"
 	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
 )
 
@@ -220,10 +221,8 @@ func (w *work) evictAll(ctx context.Context, name string) error {
 			}
 			left = fmt.Errorf("%s still runs %s", name, strings.Join(staying, ", "))
 		}
-		select {
-		case <-ctx.Done():
+		if !pace.Sleep(ctx, 200*time.Millisecond) {
 			return fmt.Errorf("%w: %w", context.Cause(ctx), left)
-		case <-time.After(200 * time.Millisecond):
 		}
 	}
 }

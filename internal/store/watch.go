@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/joust-dev/joust/internal/pace"
 	"github.com/joust-dev/joust/pkg/apis"
 )
 
@@ -91,10 +92,7 @@ func (s *Store) await(ctx context.Context, done func() bool, matters func(Event)
 	changed := make(chan struct{}, 1)
 	defer s.Subscribe(func(events []Event) {
 		if slices.ContainsFunc(events, matters) {
-			select {
-			case changed <- struct{}{}:
-			default:
-			}
+			pace.Signal(changed)
 		}
 	})()
 	for !done() {

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/joust-dev/joust/internal/logs"
+	"github.com/joust-dev/joust/internal/pace"
 	"github.com/joust-dev/joust/internal/usererr"
 	"github.com/joust-dev/joust/internal/view"
 )
@@ -91,10 +92,7 @@ func (m *mailbox) send(fill func()) {
 	m.mu.Lock()
 	fill()
 	m.mu.Unlock()
-	select {
-	case m.bell <- struct{}{}:
-	default:
-	}
+	pace.Signal(m.bell)
 }
 
 // post runs change on the UI's goroutine, before the next draw.
@@ -157,10 +155,8 @@ func (u *ui) watch(backend view.Backend) {
 			return
 		}
 		u.post(func() { u.lost = lost })
-		select {
-		case <-u.ctx.Done():
+		if !pace.Sleep(u.ctx, reconnectEvery) {
 			return
-		case <-time.After(reconnectEvery):
 		}
 		if next, err := u.options.Reconnect(); err == nil {
 			backend = next

@@ -7,6 +7,8 @@ import (
 	"runtime"
 	"runtime/pprof"
 	"time"
+
+	"github.com/joust-dev/joust/internal/pace"
 )
 
 // cpuProfileLength is how long a CPU profile samples.
@@ -41,9 +43,6 @@ func (s *Server) dumpProfile(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	defer pprof.StopCPUProfile()
-	select {
-	case <-time.After(cpuProfileLength):
-	case <-r.Context().Done():
-	}
+	pace.Sleep(r.Context(), cpuProfileLength)
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gorilla/websocket"
 
+	"github.com/joust-dev/joust/internal/pace"
 	"github.com/joust-dev/joust/internal/store"
 	"github.com/joust-dev/joust/internal/view"
 	"github.com/joust-dev/joust/internal/webui/wire"
@@ -133,10 +134,7 @@ type objectFeed struct {
 func (f *objectFeed) open(objects *store.Store) {
 	changed := make(chan struct{}, 1)
 	*f = objectFeed{changed: changed, stale: true, cancel: objects.Subscribe(func([]store.Event) {
-		select {
-		case changed <- struct{}{}:
-		default:
-		}
+		pace.Signal(changed)
 	})}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gorilla/websocket"
 
+	"github.com/joust-dev/joust/internal/pace"
 	"github.com/joust-dev/joust/internal/store"
 	"github.com/joust-dev/joust/internal/webui/auth"
 	"github.com/joust-dev/joust/internal/webui/snapshot"
@@ -87,10 +88,7 @@ func (s *Server) tiltSocket(w http.ResponseWriter, r *http.Request) error {
 			if send(conn, view) != nil {
 				return
 			}
-			select {
-			case <-ctx.Done():
-			case <-time.After(tiltFrameTime):
-			}
+			pace.Sleep(ctx, tiltFrameTime)
 		}
 	})
 }

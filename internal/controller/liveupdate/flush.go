@@ -13,6 +13,7 @@ import (
 	"github.com/joust-dev/joust/internal/controller"
 	"github.com/joust-dev/joust/internal/driver/process"
 	"github.com/joust-dev/joust/internal/logs"
+	"github.com/joust-dev/joust/internal/pace"
 	"github.com/joust-dev/joust/internal/panics"
 	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
 )
@@ -54,9 +55,7 @@ func (u *unit) catchUp(pass *controller.Pass, update *tiltv1.LiveUpdate) {
 }
 
 func (c *container) warm() {
-	select {
-	case <-time.After(warmDelay):
-	case <-c.ctx.Done():
+	if !pace.Sleep(c.ctx, warmDelay) {
 		return
 	}
 	select {

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/joust-dev/joust/internal/controller"
+	"github.com/joust-dev/joust/internal/pace"
 	"github.com/joust-dev/joust/internal/panics"
 	"github.com/joust-dev/joust/internal/schedule"
 	"github.com/joust-dev/joust/internal/store"
@@ -67,10 +68,7 @@ func (in *inbox) post(add func(*mail)) {
 	empty := len(in.mail.dirty)+len(in.mail.calls)+len(in.mail.replies) == 0
 	in.mu.Unlock()
 	if !empty {
-		select {
-		case in.wake <- struct{}{}:
-		default:
-		}
+		pace.Signal(in.wake)
 	}
 }
 

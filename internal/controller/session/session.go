@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/joust-dev/joust/internal/controller"
+	"github.com/joust-dev/joust/internal/pace"
 	"github.com/joust-dev/joust/internal/store"
 	"github.com/joust-dev/joust/internal/version"
 	"github.com/joust-dev/joust/pkg/apis"
@@ -79,10 +80,7 @@ func (c *Controller) Run(ctx context.Context) {
 	changed := make(chan struct{}, 1)
 	defer c.env.Store.Subscribe(func(events []store.Event) {
 		if slices.ContainsFunc(events, matters) {
-			select {
-			case changed <- struct{}{}:
-			default:
-			}
+			pace.Signal(changed)
 		}
 	})()
 	for {
@@ -97,9 +95,7 @@ func (c *Controller) Run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		select {
-		case <-time.After(time.Duration(resources) * pausePerResource):
-		case <-ctx.Done():
+		if !pace.Sleep(ctx, time.Duration(resources)*pausePerResource) {
 			return
 		}
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/joust-dev/joust/internal/controller"
 	"github.com/joust-dev/joust/internal/driver/kube"
+	"github.com/joust-dev/joust/internal/pace"
 	"github.com/joust-dev/joust/internal/panics"
 	model "github.com/joust-dev/joust/internal/workload"
 	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
@@ -95,10 +96,7 @@ func (b *kubeBackend) pursue(ctx context.Context, g goal) report {
 			b.cancel() // it may be waiting for something that no longer matters
 		}
 		b.order, b.err = order{g, key}, nil
-		select {
-		case b.orders <- struct{}{}:
-		default:
-		}
+		pace.Signal(b.orders)
 		if !b.running {
 			b.running = true
 			b.in.background.Go(func() { b.work(ctx) })

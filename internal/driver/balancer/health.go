@@ -1,6 +1,10 @@
 package balancer
 
-import "time"
+import (
+	"time"
+
+	"github.com/joust-dev/joust/internal/pace"
+)
 
 const (
 	checkPeriod = time.Second
@@ -21,9 +25,7 @@ func (b *Balancer) watch(one *backend) {
 		if changed {
 			b.changed()
 		}
-		select {
-		case <-time.After(checkPeriod):
-		case <-one.ctx.Done():
+		if !pace.Sleep(one.ctx, checkPeriod) {
 			return
 		}
 	}

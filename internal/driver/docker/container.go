@@ -14,6 +14,8 @@ import (
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/events"
 	"github.com/moby/moby/client"
+
+	"github.com/joust-dev/joust/internal/pace"
 )
 
 // Container is a container's state.
@@ -124,10 +126,8 @@ func (c *Client) FollowContainers(ctx context.Context, labels []string, changed 
 			return
 		}
 		broken(err, signalled)
-		select {
-		case <-ctx.Done():
+		if !pace.Sleep(ctx, time.Second) {
 			return
-		case <-time.After(time.Second):
 		}
 	}
 }

@@ -12,6 +12,8 @@ import (
 
 	"github.com/moby/moby/api/pkg/stdcopy"
 	"github.com/moby/moby/client"
+
+	"github.com/joust-dev/joust/internal/pace"
 )
 
 // LogCursor is how far a container's log has been read.
@@ -88,10 +90,8 @@ func (c *Client) Logs(ctx context.Context, container Container, cursor *LogCurso
 		if now, err := c.Container(ctx, container.ID); err != nil || now.Status != "running" {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !pace.Sleep(ctx, 250*time.Millisecond) {
 			return ctx.Err()
-		case <-time.After(250 * time.Millisecond):
 		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/moby/moby/client"
 
 	"github.com/joust-dev/joust/internal/imageref"
+	"github.com/joust-dev/joust/internal/pace"
 	"github.com/joust-dev/joust/internal/panics"
 	"github.com/joust-dev/joust/internal/usererr"
 )
@@ -147,10 +148,8 @@ func (c *Client) keepPinging(ctx context.Context) {
 			c.vigil.cutAll(c.unreachable(fmt.Errorf("no answer in %s", pingTimeout)))
 		}
 		cancel()
-		select {
-		case <-ctx.Done():
+		if !pace.Sleep(ctx, pingPeriod) {
 			return
-		case <-time.After(pingPeriod):
 		}
 	}
 }

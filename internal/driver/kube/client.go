@@ -184,14 +184,6 @@ func (s *session) bind(ctx context.Context) (context.Context, context.CancelFunc
 	return ctx, func() { stop(); cancel() }
 }
 
-// signal leaves a token in a channel of capacity one.
-func signal(ch chan struct{}) {
-	select {
-	case ch <- struct{}{}:
-	default:
-	}
-}
-
 // shared keeps one running value per key for as long as anyone holds it.
 type shared[K comparable, V any] struct {
 	mu      sync.Mutex

@@ -6,6 +6,8 @@ import (
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/joust-dev/joust/internal/pace"
 )
 
 // rawObject leaves decoding to the few who ask for the object.
@@ -43,7 +45,7 @@ func (f *follower) changed(old, now *rawObject) {
 	}
 	for changed, followed := range f.watches {
 		if followed == name {
-			signal(*changed)
+			pace.Signal(*changed)
 		}
 	}
 }

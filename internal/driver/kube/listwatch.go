@@ -7,6 +7,8 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/joust-dev/joust/internal/pace"
 )
 
 // ListWatch follows every object of a kind.
@@ -27,7 +29,7 @@ func WatchAll[T any, P object[T]](c *Client, apiVersion, kind string, changed ch
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		change()
-		signal(changed)
+		pace.Signal(changed)
 	}
 	m := &mirror[T, P]{
 		client: c,

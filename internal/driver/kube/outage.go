@@ -9,6 +9,8 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/joust-dev/joust/internal/pace"
 )
 
 // unreachableError is a failure to get any answer from the API server.
@@ -50,7 +52,7 @@ func (c *Client) Doubts() int64 { return c.doubts.Load() }
 
 func (c *Client) doubt() {
 	c.doubts.Add(1)
-	signal(c.suspect)
+	pace.Signal(c.suspect)
 }
 
 // Wake says that an outage is over: everything that is waiting to retry does so now.

@@ -13,6 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/joust-dev/joust/internal/pace"
 )
 
 // tracker mirrors one namespace's pods, their events, and the metadata of
@@ -69,7 +71,7 @@ func (t *tracker) settle(state *feedState) func(error) {
 		defer t.mu.Unlock()
 		*state = feedState{true, err}
 		for w := range t.watches {
-			signal(w.changed)
+			pace.Signal(w.changed)
 		}
 	}
 }
@@ -144,7 +146,7 @@ func (t *tracker) eventChanged(old, now *corev1.Event) {
 func (t *tracker) notify(lineage []types.UID, pod *corev1.Pod) {
 	for w := range t.watches {
 		if w.query.ancestorIn(lineage) != "" || pod != nil && w.query.selects(pod) {
-			signal(w.changed)
+			pace.Signal(w.changed)
 		}
 	}
 }

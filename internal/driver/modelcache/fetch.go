@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/joust-dev/joust/internal/pace"
 )
 
 const (
@@ -116,9 +118,7 @@ func (f *fetch) persist(ctx context.Context, attempt func() error) error {
 			return failure(Unreachable, "%v; gave up after %d tries", err, tries)
 		}
 		f.Waiting(fmt.Sprintf("%v; trying again in %v", err, pause))
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !pace.Sleep(ctx, pause) {
 			return ctx.Err()
 		}
 	}

@@ -22,6 +22,7 @@ import (
 
 	"github.com/joust-dev/joust/internal/driver/docker"
 	"github.com/joust-dev/joust/internal/driver/node/box"
+	"github.com/joust-dev/joust/internal/pace"
 )
 
 // clusterLabel marks all that the engine holds for one cluster.
@@ -219,9 +220,7 @@ func (d *containers) awaitContainer(ctx context.Context, name string) error {
 		if unlessGone(err) == nil {
 			return err
 		}
-		select {
-		case <-time.After(time.Second):
-		case <-ctx.Done():
+		if !pace.Sleep(ctx, time.Second) {
 			return ctx.Err()
 		}
 	}

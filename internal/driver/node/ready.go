@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/joust-dev/joust/internal/driver/node/box"
+	"github.com/joust-dev/joust/internal/pace"
 )
 
 // until tries something until it works, the box ends, or ctx does.
@@ -26,9 +27,7 @@ func (s *Site) until(ctx context.Context, box string, try func(context.Context) 
 		if err == nil {
 			return nil
 		}
-		select {
-		case <-time.After(50 * time.Millisecond):
-		case <-ctx.Done():
+		if !pace.Sleep(ctx, 50*time.Millisecond) {
 			return fmt.Errorf("%w (last try: %w)", context.Cause(ctx), err)
 		}
 	}

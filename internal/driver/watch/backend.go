@@ -7,6 +7,8 @@ import (
 	"runtime"
 	"sync"
 	"syscall"
+
+	"github.com/joust-dev/joust/internal/pace"
 )
 
 // backend is the operating system's side. It watches single folders and puts
@@ -63,10 +65,7 @@ func (q *queue) put(e event) {
 func (q *queue) fail(error) { q.put(event{op: opOverflow}) }
 
 func (q *queue) wake() {
-	select {
-	case q.ready <- struct{}{}:
-	default:
-	}
+	pace.Signal(q.ready)
 }
 
 func (q *queue) take() []event {

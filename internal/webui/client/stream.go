@@ -10,6 +10,7 @@ import (
 	"github.com/gorilla/websocket"
 
 	"github.com/joust-dev/joust/internal/logs"
+	"github.com/joust-dev/joust/internal/pace"
 	"github.com/joust-dev/joust/internal/view"
 	"github.com/joust-dev/joust/internal/webui/wire"
 )
@@ -89,10 +90,7 @@ func (c *Client) Logs(ctx context.Context) *logs.Store {
 					return nil
 				})
 			}
-			select {
-			case <-ctx.Done():
-			case <-time.After(reconnectDelay):
-			}
+			pace.Sleep(ctx, reconnectDelay)
 		}
 	}()
 	return copied

@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/joust-dev/joust/internal/netpipe"
+	"github.com/joust-dev/joust/internal/pace"
 	"github.com/joust-dev/joust/internal/peeruser"
 )
 
@@ -106,10 +107,7 @@ func (h *hub) frontAPI(conn net.Conn) {
 	for i, address := range h.Controls {
 		go func() {
 			if i != preferred {
-				select {
-				case <-time.After(100 * time.Millisecond):
-				case <-ctx.Done():
-				}
+				pace.Sleep(ctx, 100*time.Millisecond)
 			}
 			for ctx.Err() == nil {
 				control, err := new(net.Dialer).DialContext(ctx, "tcp", netip.AddrPortFrom(address, APIPort).String())
