@@ -60,8 +60,15 @@ func (n *needs) call(fn *syntax.Ident, args arguments, dir string) {
 		name := "Nodes of " + cmp.Or(args.text("name"), args.text("path"), "a cluster")
 		n.add(at, name)
 		n.clusters[name] = localCluster{driver: args.text("driver"), version: args.text("version")}
+		if args["control"] == nil { // its control node is of no pool, so it has no image
+			n.nodeImages[""] = true
+		}
 		isDefault, _ := args["default"].(*syntax.Ident)
 		n.bringsCluster = n.bringsCluster || isDefault != nil && isDefault.Name == "True"
+	case "node_pool":
+		if args["node_image"] == nil || args.text("node_image") != "" {
+			n.nodeImages[args.text("node_image")] = true
+		}
 	case "workload":
 		if args["image"] != nil && args["cmd"] == nil && args.text("backend") != "process" || args.text("backend") == "kubernetes" {
 			n.add(at, needDocker) // for the relay's image

@@ -7,8 +7,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -63,7 +65,7 @@ func Examine(ctx context.Context, tiltfile, kubeContext, namespace string) []Sec
 	})
 	examined := map[string]error{}
 	for name, local := range n.clusters {
-		examined[name] = examineNodes(ctx, local)
+		examined[name] = examineNodes(ctx, local, slices.Sorted(maps.Keys(n.nodeImages)))
 	}
 	checks.Wait()
 	examined[needDocker], examined[needCluster] = engineErr, clusterErr
@@ -121,15 +123,22 @@ func examineCluster(ctx context.Context, s *Section, kubeContext, namespace stri
 	return nil
 }
 
-func examineNodes(ctx context.Context, local localCluster) error {
+func examineNodes(ctx context.Context, local localCluster, images []string) error {
 	cluster := node.Cluster{Driver: local.driver, Env: os.Environ()}
 	if local.driver != node.DriverDocker && local.driver != node.DriverNamespace {
 		if cluster.Driver = node.DriverNamespace; node.EngineAnswers(ctx, cluster.Env) {
 			cluster.Driver = node.DriverDocker
 		}
 	}
-	_, err := node.Check(ctx, cluster, local.version)
-	return err
+	if cluster.Driver != node.DriverDocker || len(images) == 0 {
+		images = []string{""}
+	}
+	for _, cluster.Image = range images {
+		if _, err := node.Check(ctx, cluster, local.version); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func examineProject(s *Section, n *needs, examined map[string]error) {

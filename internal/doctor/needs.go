@@ -43,7 +43,9 @@ type needs struct {
 	// clusters are those to make, by the name of their need. bringsCluster means that one replaces the current context.
 	clusters      map[string]localCluster
 	bringsCluster bool
-	unreadable    []error
+	// nodeImages are those that pools name, and "" for nodes that run this machine's programs.
+	nodeImages map[string]bool
+	unreadable []error
 
 	root string
 	seen map[string]bool
@@ -53,7 +55,10 @@ type needs struct {
 type localCluster struct{ driver, version string }
 
 func readNeeds(tiltfile string) *needs {
-	n := &needs{places: map[string]string{}, clusters: map[string]localCluster{}, root: filepath.Dir(tiltfile), seen: map[string]bool{}}
+	n := &needs{
+		places: map[string]string{}, clusters: map[string]localCluster{}, nodeImages: map[string]bool{},
+		root: filepath.Dir(tiltfile), seen: map[string]bool{},
+	}
 	n.read(tiltfile)
 	if n.bringsCluster {
 		n.names = slices.DeleteFunc(n.names, func(name string) bool { return name == needCluster })
