@@ -12,7 +12,7 @@ platforms=(linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64)
 die() { echo "$(basename "$0"): $*" >&2; exit 1; }
 
 # roomy CMD...: run a compiler or linter with less collecting of garbage, which saves a fifth of its time.
-roomy() { GOGC=400 GOMEMLIMIT=4GiB "$@"; }
+roomy() { GOGC=400 GOMEMLIMIT=8GiB "$@"; }
 
 failed=()
 skipped=()
