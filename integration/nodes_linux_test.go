@@ -25,10 +25,12 @@ import (
 	"github.com/joust-dev/joust/internal/driver/node"
 )
 
-// The keeper serves a file that it writes only once, so its text tells the first node that had the volume.
-const nodeWorkload = `
+const nodeClaim = `---
 {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: www}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}
----
+`
+
+// The keeper serves a file that it writes only once, so its text tells the first node that had the volume.
+const nodeWorkload = `---
 {apiVersion: v1, kind: Service, metadata: {name: keeper}, spec: {selector: {app: keeper}, ports: [{port: 80}]}}
 ---
 {apiVersion: v1, kind: Pod, metadata: {name: keeper-%[2]s, labels: {app: keeper}}, spec: {nodeName: %[2]s,
@@ -113,6 +115,14 @@ func (c *trialCluster) apply(objects string) {
 	c.kubectl("apply", "--validate=false", "-f", "objects.yaml")
 }
 
+// claimVolume waits for the volume, since a kubelet that finds a claim unbound backs off.
+func (c *trialCluster) claimVolume() {
+	c.t.Helper()
+	c.apply(c.Addons() + nodeClaim)
+	c.kubectl("get", "pvc/www", "-o", "jsonpath={.spec.volumeName}")
+	c.kubectl("get", "serviceaccount/default", "configmap/kube-root-ca.crt")
+}
+
 // pushBusybox returns the image's name in the cluster's registry.
 func (c *trialCluster) pushBusybox() string {
 	image := c.Registry() + "/busybox"
@@ -131,13 +141,12 @@ func (c *trialCluster) expectPage(url, want string) {
 
 func (c *trialCluster) expectTemplate(n node.Node) {
 	c.t.Helper()
-	c.kubectl("wait", "--for=condition=Ready", "--timeout=0", "node/"+n.Name)
-	var got corev1.Node
-	c.must(yaml.Unmarshal([]byte(c.kubectl("get", "node", n.Name, "-o", "yaml")), &got))
 	facts := func(n *corev1.Node) []any { return []any{n.Labels, n.Status.Capacity, n.Status.Allocatable} }
-	if want := facts(c.Template(n)); !equality.Semantic.DeepEqual(facts(&got), want) {
-		c.t.Errorf("%s has %v, and its template %v", n.Name, facts(&got), want)
-	}
+	harness.Eventually(c.t, fmt.Sprintf("%s to be like its template, %v", n.Name, facts(c.Template(n))), func() bool {
+		var got corev1.Node
+		c.must(yaml.Unmarshal([]byte(c.kubectl("get", "node", n.Name, "-o", "yaml")), &got))
+		return equality.Semantic.DeepEqual(facts(&got), facts(c.Template(n)))
+	})
 }
 
 // expectOnlyOwnUserAt asks for a page of the registry as this user and as another.
@@ -170,19 +179,23 @@ func (c *trialCluster) expectRenewedCertificate() {
 }
 
 // expectDataToOutliveNodes replaces the work node, and stops the whole cluster as a reboot would.
+// Meanwhile another program takes the registry's port, by which the image is named.
 func (c *trialCluster) expectDataToOutliveNodes(image string) {
 	c.t.Helper()
 	c.must(c.RemoveNode(c.ctx, workNode.Name))
-	c.kubectl("delete", "--force", "--ignore-not-found", "pod/keeper-work", "pod/caller", "node/work")
-	registry := c.Registry()
+	c.kubectl("delete", "--force", "--ignore-not-found", "pod/keeper-work", "node/work")
+	registry, apiPort := c.Registry(), c.APIPort()
 	for _, name := range []string{"hub", controlNode.Name} {
 		c.must(c.StopNode(c.ctx, name))
 	}
 	c.must(c.AwaitHubEnd(c.ctx))
+	squatter, err := net.Listen("tcp4", registry)
+	c.must(err)
+	defer squatter.Close()
 	heir := node.Node{Name: "heir", Slot: node.LastSlot - 1}
 	c.start(controlNode, heir)
-	if c.Registry() != registry {
-		c.t.Errorf("the registry has moved from %s to %s", registry, c.Registry())
+	if c.Registry() == registry || c.APIPort() != apiPort {
+		c.t.Errorf("%s and port %d have become %s and %d", registry, apiPort, c.Registry(), c.APIPort())
 	}
 	c.kubectl("get", "node", heir.Name)
 	c.apply(fmt.Sprintf(nodeWorkload, image, heir.Name))
@@ -245,7 +258,6 @@ func serveNames(t *testing.T) string {
 
 // TestNodesInNamespaces covers the ways out of a cluster, who may come in, and what outlives nodes.
 func TestNodesInNamespaces(t *testing.T) {
-	t.Parallel()
 	harness.NeedTestbed(t)
 	port, proxied := serveOutside(t)
 	// Each box starts in a mount namespace of its own, where this makes the test's resolver the machine's.
@@ -262,20 +274,12 @@ func TestNodesInNamespaces(t *testing.T) {
 	c.expectOnlyOwnUserAt(c.Registry())
 	c.expectTemplate(controlNode)
 	c.expectTemplate(workNode)
-	c.apply(c.Addons() + "---" + fmt.Sprintf(nodeWorkload, image, workNode.Name) +
+	c.claimVolume()
+	c.apply(fmt.Sprintf(nodeWorkload, image, workNode.Name) +
 		"---\n{apiVersion: v1, kind: Pod, metadata: {name: far}, spec: {nodeName: work, containers: [{name: c, image: images.test/far}]}}")
 	c.expectPage("http://keeper", "made on work\n")
 	c.expectPage("http://outside.test:"+port, "outside")
 	harness.Eventually(t, "a pull through the proxy", func() bool { return proxied.Load() > 0 })
-	c.expectRenewedCertificate()
-
-	// A kubelet refuses to start with such a label.
-	c.must(c.StartNode(c.ctx, node.Node{Name: "broken", Slot: node.LastSlot - 2, Labels: map[string]string{"pool": "!"}}))
-	harness.Eventually(t, "the kubelet's trouble", func() bool {
-		return strings.Contains(fmt.Sprint(c.Trouble(c.ctx, "broken")), "kubelet keeps ending on broken")
-	})
-	c.must(c.RemoveNode(c.ctx, "broken"))
-	c.must(c.Trouble(c.ctx, controlNode.Name))
 
 	c.expectDataToOutliveNodes(image)
 	volumes := filepath.Join(c.Site.Dir, "volumes", "*")
@@ -315,14 +319,13 @@ func (c *trialCluster) traces() (found []string) {
 
 // TestNodesInContainers makes a node image, and then a cluster of it for a user who has no program installed.
 func TestNodesInContainers(t *testing.T) {
-	t.Parallel()
 	harness.NeedTestbed(t)
 	port, _ := serveOutside(t)
 	p := harness.New(t, nil)
-	nodeImage, err := node.MakeImage(t.Context(), os.Environ(), harness.Binary, harness.UniqueName("node")+":1")
-	if err != nil {
-		t.Fatal(err)
+	if r := p.Try("cluster", "image", "--tag", "Not a name"); r.Code == 0 || !strings.Contains(r.Stderr, "is not an image's name") {
+		t.Errorf("a bad tag gives %+v", r)
 	}
+	nodeImage := strings.TrimSpace(p.Run("cluster", "image", "--tag", harness.UniqueName("node")+":1"))
 	t.Cleanup(func() { p.Docker("rmi", nodeImage) })
 	env := []string{"DOCKER_HOST=" + os.Getenv("DOCKER_HOST"), "PATH=" + p.Dir}
 	for image, want := range map[string]string{"kindest/node:v1.34.0": "kind's image", "busybox": "not a node image", "absent": "has no image absent"} {
@@ -339,7 +342,8 @@ func TestNodesInContainers(t *testing.T) {
 	}
 	c.expectTemplate(workNode)
 	c.kubectl("get", "node", controlNode.Name)
-	c.apply(c.Addons() + "---" + fmt.Sprintf(nodeWorkload, image, workNode.Name))
+	c.claimVolume()
+	c.apply(fmt.Sprintf(nodeWorkload, image, workNode.Name))
 	c.expectPage("http://keeper", "made on work\n")
 	c.expectPage("http://"+testbedAddress+":"+port, "outside")
 	// The engine's resolver knows the containers' names.

@@ -33,6 +33,7 @@ func newClusterCommand() *cobra.Command {
 		newClusterCloudConfigCommand(),
 		newClusterRetryCommand(),
 		newClusterDeleteCommand(),
+		newClusterImageCommand(),
 	)
 	return cmd
 }

@@ -101,7 +101,7 @@ func (s *Site) hubLaunch(withDoor bool) (launch, error) {
 	c.keyPair("etcd", pkix.Name{CommonName: "etcd"}, c.hub(), "127.0.0.1")
 	c.run(false, `etcd --data-dir %s/etcd --listen-client-urls https://%s:2379 --advertise-client-urls https://%[2]s:2379
 		--listen-peer-urls http://127.0.0.1:2380 --cert-file etcd.crt --key-file etcd.key --trusted-ca-file ca.crt --client-cert-auth
-		--heartbeat-interval 20 --election-timeout 100`, box.Root, c.hub())
+		--election-timeout 500`, box.Root, c.hub())
 	c.text("Corefile", `. {
   bind %s
   kubernetes cluster.local in-addr.arpa {
@@ -168,7 +168,9 @@ func (c *configuration) controlPlane(n Node) {
 	c.files["accounts.key"] = c.site.current().Authority.AccountKey
 	c.keyPair("apiserver", pkix.Name{CommonName: "kube-apiserver", Organization: administrator.Organization})
 	c.keyPair("front", pkix.Name{CommonName: "front-proxy"})
+	// Over an etcd as old as conda-forge's, the watch cache fails each watch that names no version. Fairness only costs idle time here.
 	c.run(false, `kube-apiserver --advertise-address %s --service-cluster-ip-range %s --allow-privileged
+		--watch-cache=false --enable-priority-and-fairness=false --profiling=false
 		--etcd-servers https://%s:2379 --etcd-cafile ca.crt --etcd-certfile apiserver.crt --etcd-keyfile apiserver.key
 		--tls-cert-file %[4]s --tls-private-key-file %[4]s --client-ca-file ca.crt
 		--authorization-mode Node,RBAC --enable-admission-plugins NodeRestriction

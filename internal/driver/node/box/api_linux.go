@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
@@ -53,6 +54,22 @@ func (a *api) core(resource string) dynamic.NamespaceableResourceInterface {
 	return a.Resource(corev1.SchemeGroupVersion.WithResource(resource))
 }
 
+// dropLeasesBefore spares a restarted control plane the wait for its predecessor's leases to run out. No node outlives its hub.
+func (a *api) dropLeasesBefore(start time.Time) {
+	a.ready()
+	leases := a.Resource(schema.GroupVersionResource{Group: "coordination.k8s.io", Version: "v1", Resource: "leases"}).Namespace(metav1.NamespaceSystem)
+	for _, name := range []string{"kube-controller-manager", "kube-scheduler"} {
+		lease, err := leases.Get(context.Background(), name, metav1.GetOptions{})
+		if err != nil {
+			continue
+		}
+		text, _, _ := unstructured.NestedString(lease.Object, "spec", "renewTime")
+		if renewed, err := time.Parse(time.RFC3339, text); err == nil && renewed.Before(start) {
+			_ = leases.Delete(context.Background(), name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: new(lease.GetResourceVersion())}})
+		}
+	}
+}
+
 // create adds an object, which must carry its kind, to a core resource.
 func create[T any](ctx context.Context, a *api, resource, namespace string, obj *T) error {
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
@@ -65,8 +82,7 @@ func create[T any](ctx context.Context, a *api, resource, namespace string, obj 
 // follow calls handle with every object of a core resource, and again on each change. After a failure it starts over.
 func follow[T any](a *api, resource string, handle func(context.Context, *T) error) {
 	once := func(ctx context.Context) error {
-		// With no version it would wait for the server's cache to be the newest, which an old etcd never tells it.
-		events, err := a.core(resource).Watch(ctx, metav1.ListOptions{ResourceVersion: "0"})
+		events, err := a.core(resource).Watch(ctx, metav1.ListOptions{})
 		if err != nil {
 			return err
 		}

@@ -45,6 +45,7 @@ func serveHub(spec *Hub, outside host, a *api) error {
 	}
 	go h.resolve(questions)
 	go provideVolumes(a)
+	go a.dropLeasesBefore(time.Now())
 	for _, service := range []struct {
 		host  string
 		port  int
