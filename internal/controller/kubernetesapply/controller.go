@@ -92,7 +92,9 @@ func (c *Controller) reconcile(ctx context.Context, pass *controller.Pass, apply
 		return c.undeploy(ctx, pass)
 	}
 	c.observe(ctx, apply)
-	if cluster := apply.Spec.Cluster; c.env.Watches() && !apply.Status.LastApplyTime.IsZero() && apply.Status.Error == "" {
+	// The status tells of the last apply, which may have gone to another cluster than the spec now names.
+	if last := c.deploymentOf(pass.Name); last != nil && c.env.Watches() && !apply.Status.LastApplyTime.IsZero() && apply.Status.Error == "" {
+		cluster := last.apply.Spec.Cluster
 		c.sweeps.Ensure(ctx, cluster, true, c.env.Log(), func(ctx context.Context) { c.sweep(ctx, cluster) })
 	}
 	if !disable.Disabled && !controller.Managed(apply) {
