@@ -79,6 +79,7 @@ func Warnings(workload *joustv1.Workload, world World, dirExists func(string) bo
 		w.warn(extras.Affinity != nil || len(extras.Tolerations)+len(extras.TopologySpreadConstraints) > 0, WarnNoScheduler, "spec.extras", "a process is not scheduled to a node")
 		w.warn(len(s.VolumeSets) > 0, WarnLimitsNotEnforced, "spec.volumeSets", "a process's volume set is a folder of any size")
 		w.warn(s.PodTemplate != nil, WarnNoScheduler, "spec.podTemplate", "a process has no pod")
+		w.warn(s.Cluster != "", WarnNoScheduler, "spec.cluster", "a process runs on this machine")
 	}
 	for i := range s.Containers {
 		w.container(fmt.Sprintf("spec.containers[%d]", i), &s.Containers[i], dirExists)
