@@ -172,7 +172,7 @@ func (c *trialCluster) expectRenewedCertificate() {
 			if err != nil {
 				return false
 			}
-			defer conn.Close()
+			defer func() { _ = conn.Close() }()
 			return conn.ConnectionState().PeerCertificates[0].VerifyHostname(name) == nil
 		})
 	}
@@ -278,6 +278,10 @@ func TestNodesInNamespaces(t *testing.T) {
 	c.apply(fmt.Sprintf(nodeWorkload, image, workNode.Name) +
 		"---\n{apiVersion: v1, kind: Pod, metadata: {name: far}, spec: {nodeName: work, containers: [{name: c, image: images.test/far}]}}")
 	c.expectPage("http://keeper", "made on work\n")
+	c.apply(strings.NewReplacer("www", "raw", "spec: {", "spec: {volumeMode: Block, ").Replace(nodeClaim))
+	harness.Eventually(t, "a claim for a block device to be told why it waits", func() bool {
+		return strings.Contains(c.kubectl("describe", "pvc/raw"), "makes only empty folders")
+	})
 	c.expectPage("http://outside.test:"+port, "outside")
 	harness.Eventually(t, "a pull through the proxy", func() bool { return proxied.Load() > 0 })
 

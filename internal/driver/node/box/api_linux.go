@@ -100,7 +100,8 @@ func follow[T any](a *api, resource string, handle func(context.Context, *T) err
 				err = handle(ctx, obj)
 			}
 			if err != nil && !apierrors.IsAlreadyExists(err) && !apierrors.IsNotFound(err) {
-				return err
+				log.Printf("%s %s: %v", resource, fields.GetName(), err)
+				time.AfterFunc(5*time.Second, events.Stop) // meanwhile the others have their turn
 			}
 		}
 		return nil
