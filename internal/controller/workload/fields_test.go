@@ -22,6 +22,7 @@ type: stateful
 gvc: g
 location: here
 backend: process
+cluster: x
 identityLink: x
 supportDynamicTags: true
 endpointPort: 1
@@ -90,7 +91,7 @@ func meaning(t *testing.T, spec joustv1.WorkloadSpec) (effects string, warned []
 		if s.Job != nil {
 			objects[0], err = template.Job(site, "run", "owner")
 		}
-		parts = append(parts, objects, err, s.SupportDynamicTags)
+		parts = append(parts, objects, err, s.SupportDynamicTags, s.Cluster)
 	} else {
 		for i := range s.Containers {
 			c, p := s.Containers[i], template.Process(i, model.Placement{Exists: func(string) bool { return true }})
