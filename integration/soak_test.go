@@ -145,7 +145,10 @@ func TestSoak(t *testing.T) {
 		s.Up()
 		s.settle()
 	}
-	s.round()
+	// The store's history has to fill before the heap can be flat.
+	for first := true; first || time.Since(begin) < length/2; first = false {
+		s.round()
+	}
 	before, rounds := s.usage(), 0
 	for ; rounds < 2 || time.Since(begin) < length; rounds++ {
 		s.round()
@@ -156,7 +159,7 @@ func TestSoak(t *testing.T) {
 	}()
 	harness.Eventually(t, "the daemon to be as small as before", func() bool {
 		after = s.usage()
-		// The margins are connections that come and go, and logs and history on their way to their bounds.
-		return after.Goroutines <= before.Goroutines+25 && after.Descriptors <= before.Descriptors+12 && after.HeapBytes <= before.HeapBytes+12<<20
+		// The margins are connections that come and go, at 800 KB a tunnel, and the store's history, which is trimmed by halves.
+		return after.Goroutines <= before.Goroutines+25 && after.Descriptors <= before.Descriptors+12 && after.besideLogs() <= before.besideLogs()+4<<20
 	})
 }

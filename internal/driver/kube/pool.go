@@ -194,13 +194,19 @@ func (p *tunnelPool) release(t *tunnel, clean bool) {
 	case use.idle != nil:
 		use.idle.Reset(tunnelIdleTime)
 	default:
-		use.idle = time.AfterFunc(tunnelIdleTime, func() {
-			p.mu.Lock()
-			defer p.mu.Unlock()
-			if _, idle := p.leastUsed(); use.connections == 0 && idle > spareTunnels {
-				p.drop(t)
-			}
-		})
+		use.idle = time.AfterFunc(tunnelIdleTime, func() { p.expire(use) })
+	}
+}
+
+// expire looks its tunnel up, so that no timer keeps a dropped one, with its 800 KB of compressor, in memory.
+func (p *tunnelPool) expire(use *tunnelUse) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	_, idle := p.leastUsed()
+	for t, its := range p.tunnels {
+		if its == use && use.connections == 0 && idle > spareTunnels {
+			p.drop(t)
+		}
 	}
 }
 
