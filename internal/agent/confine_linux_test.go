@@ -15,6 +15,7 @@ import (
 
 	"github.com/joust-dev/joust/internal/agent/inside"
 	"github.com/joust-dev/joust/internal/agent/protocol"
+	"github.com/joust-dev/joust/internal/proptest"
 )
 
 // Whatever files, folders and links are written and removed, and in whatever order, nothing beside the root changes.
@@ -53,4 +54,4 @@ func staysInItsRoot(t *rapid.T) {
 }
 
 func TestStaysInItsRoot(t *testing.T) { rapid.Check(t, staysInItsRoot) }
-func FuzzStaysInItsRoot(f *testing.F) { f.Fuzz(rapid.MakeFuzz(staysInItsRoot)) }
+func FuzzStaysInItsRoot(f *testing.F) { proptest.Fuzz(f, staysInItsRoot) }

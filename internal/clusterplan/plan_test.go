@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"pgregory.net/rapid"
 
+	"github.com/joust-dev/joust/internal/proptest"
 	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
 )
 
@@ -308,4 +309,4 @@ func anyEditsConverge(t *rapid.T) {
 
 func TestAnyEditsConverge(t *testing.T) { rapid.Check(t, anyEditsConverge) }
 
-func FuzzAnyEditsConverge(f *testing.F) { f.Fuzz(rapid.MakeFuzz(anyEditsConverge)) }
+func FuzzAnyEditsConverge(f *testing.F) { proptest.Fuzz(f, anyEditsConverge) }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/moby/patternmatcher"
 	"pgregory.net/rapid"
+
+	"github.com/joust-dev/joust/internal/proptest"
 )
 
 // base has the characters that would mean something in a pattern.
@@ -108,7 +110,7 @@ func TestAgreesWithDocker(t *testing.T) {
 	}
 }
 
-func FuzzAgreesWithDocker(f *testing.F) { f.Fuzz(rapid.MakeFuzz(agreesWithDocker)) }
+func FuzzAgreesWithDocker(f *testing.F) { proptest.Fuzz(f, agreesWithDocker) }
 
 func FuzzAnyPattern(f *testing.F) {
 	for _, seed := range []string{"!", "!!a", "**", "../..", `\`, "[", "/", "a/../.."} {

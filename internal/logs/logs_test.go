@@ -13,6 +13,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
+
+	"github.com/joust-dev/joust/internal/proptest"
 )
 
 func texts(s *Store, f Filter) (all []string) {
@@ -54,7 +56,7 @@ func cutAnywhere(t *rapid.T) {
 }
 
 func TestCutAnywhere(t *testing.T) { rapid.Check(t, cutAnywhere) }
-func FuzzCutAnywhere(f *testing.F) { f.Fuzz(rapid.MakeFuzz(cutAnywhere)) }
+func FuzzCutAnywhere(f *testing.F) { proptest.Fuzz(f, cutAnywhere) }
 
 // Any bytes, cut anywhere, give the same lines of valid UTF-8, with all of their ASCII text.
 func anyBytes(t *rapid.T) {
@@ -82,7 +84,7 @@ func anyBytes(t *rapid.T) {
 }
 
 func TestAnyBytes(t *testing.T) { rapid.Check(t, anyBytes) }
-func FuzzAnyBytes(f *testing.F) { f.Fuzz(rapid.MakeFuzz(anyBytes)) }
+func FuzzAnyBytes(f *testing.F) { proptest.Fuzz(f, anyBytes) }
 
 func TestCursorsAgreeInBothDirections(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {

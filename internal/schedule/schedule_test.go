@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
+	"github.com/joust-dev/joust/internal/proptest"
 	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
 )
 
@@ -129,7 +130,7 @@ func BenchmarkDecide(b *testing.B) {
 }
 
 func TestRunsToTheEnd(t *testing.T) { rapid.Check(t, runsToTheEnd) }
-func FuzzRunsToTheEnd(f *testing.F) { f.Fuzz(rapid.MakeFuzz(runsToTheEnd)) }
+func FuzzRunsToTheEnd(f *testing.F) { proptest.Fuzz(f, runsToTheEnd) }
 
 func TestAReasonIsKeptOnlyWhileItHolds(t *testing.T) {
 	s := &Snapshot{Resources: []Resource{

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"pgregory.net/rapid"
 
+	"github.com/joust-dev/joust/internal/proptest"
 	"github.com/joust-dev/joust/internal/store"
 	"github.com/joust-dev/joust/pkg/apis"
 	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
@@ -155,4 +156,4 @@ func listThenWatch(t *rapid.T) {
 }
 
 func TestListThenWatch(t *testing.T) { rapid.Check(t, listThenWatch) }
-func FuzzListThenWatch(f *testing.F) { f.Fuzz(rapid.MakeFuzz(listThenWatch)) }
+func FuzzListThenWatch(f *testing.F) { proptest.Fuzz(f, listThenWatch) }

@@ -10,6 +10,8 @@ import (
 	"testing/iotest"
 
 	"pgregory.net/rapid"
+
+	"github.com/joust-dev/joust/internal/proptest"
 )
 
 // FuzzRead checks that any bytes are either frames that encode back to themselves, or an error that is not a clean end.
@@ -72,4 +74,4 @@ func framesSurvive(t *rapid.T) {
 }
 
 func TestFramesSurvive(t *testing.T) { rapid.Check(t, framesSurvive) }
-func FuzzFramesSurvive(f *testing.F) { f.Fuzz(rapid.MakeFuzz(framesSurvive)) }
+func FuzzFramesSurvive(f *testing.F) { proptest.Fuzz(f, framesSurvive) }

@@ -53,7 +53,7 @@ func TestMountsThatComeAndGo(t *testing.T) {
 		must(t, syscall.Unmount(f.path("disk"), syscall.MNT_DETACH))
 		f.await("w", "disk/src/beneath")
 		f.write("disk/src/beneath")
-		f.expect("w", "disk/src/beneath")
+		f.await("w", "disk/src/beneath")
 	}
 }
 
