@@ -144,6 +144,7 @@ func (s *scaled) servesAnExternalAutoscaler() {
 	s.mode, s.most = joustv1.AutoscalerExternal, 3
 	s.describe()
 	s.Live("auto")
+	s.awaitWhy("auto", "NoStartupTime: the pool special")
 	o := &outsider{t: s.T}
 	o.config = o.load(s.awaitListener())
 	own := o.identity(o.config)

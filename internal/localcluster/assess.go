@@ -141,6 +141,10 @@ func (a *assessment) warnOfSettings(ctx context.Context, machine node.Cluster, d
 		if pool.Spec.Autoscaled() && spec.Autoscaler == joustv1.AutoscalerOff {
 			a.warn("NotAutoscaled", "the autoscaler is off, so the pool %s keeps its size", pool.Name)
 		}
+		if spec.Autoscaler == joustv1.AutoscalerExternal && (pool.Spec.ScaleDownAfter != nil || pool.Spec.ScaleDownUtilization != nil) {
+			a.warn("NoStartupTime", "the pool %s has scale-down options of its own, so cluster-autoscaler 1.35 and later gives its nodes no time to start, "+
+				"and adds too many: use its flags --scale-down-unneeded-time and --scale-down-utilization-threshold instead", pool.Name)
+		}
 	}
 	for _, role := range objects.Roles {
 		if role.Spec.IsAPI() && !role.Spec.MovablePort && (role.Spec.ProxyProtocol || role.Spec.StickySessions) {
