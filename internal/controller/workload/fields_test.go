@@ -134,7 +134,10 @@ func walk(v reflect.Value, path string, used map[string]bool, visit func(leaf re
 }
 
 func TestEveryFieldHasAnEffectOrAWarning(t *testing.T) {
-	used := map[string]bool{"WorkloadSpec.DisableSource": true} // read by reconcile
+	used := map[string]bool{
+		"WorkloadSpec.DisableSource": true, // read by reconcile
+		"WorkloadSpec.Cluster":       true, // read by the Kubernetes back end as it connects
+	}
 	for _, text := range append(otherFields, everyField) {
 		for _, backend := range []joustv1.WorkloadBackend{joustv1.BackendProcess, joustv1.BackendKubernetes} {
 			var spec joustv1.WorkloadSpec
