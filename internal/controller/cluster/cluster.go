@@ -12,6 +12,7 @@ import (
 	"github.com/joust-dev/joust/internal/controller"
 	"github.com/joust-dev/joust/internal/driver/docker"
 	"github.com/joust-dev/joust/internal/driver/kube"
+	"github.com/joust-dev/joust/internal/pace"
 	"github.com/joust-dev/joust/internal/store"
 	"github.com/joust-dev/joust/pkg/apis"
 	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
@@ -123,7 +124,7 @@ func (c *Controller) connectDocker(ctx context.Context, cluster *tiltv1.Cluster)
 		engine, err := c.docker.At(cluster.Spec.Connection.Docker.Host).Engine(probe)
 		cancel()
 		c.report(ctx, cluster, tiltv1.ClusterStatus{Arch: engine.Arch, Version: engine.Version}, err)
-		if err == nil || !sleep(ctx, retryPeriod) {
+		if err == nil || !pace.Sleep(ctx, retryPeriod) {
 			return
 		}
 	}
@@ -158,14 +159,5 @@ func (c *Controller) report(ctx context.Context, cluster *tiltv1.Cluster, found 
 		log.Warnf("%v", err)
 	case err == nil && wasDown && wasKnown:
 		log.Infof("The cluster %q answers again.", cluster.Name)
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/joust-dev/joust/internal/driver/kube"
+	"github.com/joust-dev/joust/internal/pace"
 	"github.com/joust-dev/joust/internal/usererr"
 	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
 )
@@ -55,7 +56,7 @@ func (c *Controller) keepKubernetes(ctx context.Context, cluster *tiltv1.Cluster
 			l.client.CheckTunnels()
 		}
 		wasDown = err != nil
-		if !sleep(ctx, retryPeriod) {
+		if !pace.Sleep(ctx, retryPeriod) {
 			return
 		}
 		if !wasDown {
