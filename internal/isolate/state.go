@@ -5,13 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"hash/fnv"
-	"net"
 	"os"
 	"path/filepath"
-	"strconv"
 
 	"github.com/gofrs/flock"
 
+	"github.com/joust-dev/joust/internal/driver/freeport"
 	"github.com/joust-dev/joust/internal/hostpath"
 	"github.com/joust-dev/joust/internal/privatefile"
 )
@@ -19,8 +18,6 @@ import (
 const (
 	markFile  = "isolated"
 	portsFile = "isolated-ports-v1.json"
-	// The range ends where that of package freeport begins, since a replica could take a port that is only remembered.
-	firstPort, portCount = 22000, 6000
 )
 
 // Remember notes in a project's state folder whether its last start was isolated, for down.
@@ -64,22 +61,13 @@ func AssignPort(stateDir string, declared int) (int, error) {
 	}
 	seed := fnv.New32a()
 	_, _ = fmt.Fprint(seed, stateDir, declared)
-	for try := range portCount {
-		if port := firstPort + (int(seed.Sum32()%portCount)+try)%portCount; !taken[port] && isFree(port) {
+	for try := range freeport.Isolated.Count {
+		if port := freeport.Isolated.At(int(seed.Sum32()) + try); !taken[port] && !freeport.Answers(port) {
 			assigned[declared] = port
 			return port, writePorts(stateDir, assigned)
 		}
 	}
 	return 0, errors.New("no local port is free")
-}
-
-// isFree dials, because a probing listener could live on in a child that is being forked.
-func isFree(port int) bool {
-	conn, err := net.Dial("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(port)))
-	if err == nil {
-		_ = conn.Close()
-	}
-	return err != nil
 }
 
 // readPorts takes a missing or damaged file as empty: the ports are then chosen anew.

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"hash/crc32"
-	"math/rand/v2"
 	"net"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/joust-dev/joust/internal/controller"
+	"github.com/joust-dev/joust/internal/driver/freeport"
 	"github.com/joust-dev/joust/internal/driver/proxy"
 	"github.com/joust-dev/joust/internal/logs"
 	model "github.com/joust-dev/joust/internal/workload"
@@ -20,8 +20,6 @@ import (
 const (
 	portBucket     = "workload-ports"
 	endpointOrigin = "endpoint"
-	// Picked ports lie below the range that the kernel hands out, so they are still free after a restart.
-	firstPickedPort, pickedPorts = 20000, 8000
 	// portPatience covers the hand-over of a port from a workload that has just been renamed.
 	portPatience = 500 * time.Millisecond
 )
@@ -149,11 +147,11 @@ func (l *listeners) listen(want wantedPort) (*proxy.Listener, error) {
 		return on(want.number)
 	}
 	key := l.workload + "/" + want.origin
-	port := firstPickedPort + int(crc32.ChecksumIEEE([]byte(l.env.Tiltfile+"/"+key))%pickedPorts)
+	port := freeport.Endpoints.At(int(crc32.ChecksumIEEE([]byte(l.env.Tiltfile + "/" + key))))
 	l.env.State.Load(portBucket, key, &port)
 	listener, err := on(port)
 	for tries := 0; err != nil && tries < 50; tries++ {
-		port = firstPickedPort + rand.IntN(pickedPorts)
+		port = freeport.Endpoints.Random()
 		if listener, err = on(port); err == nil {
 			l.env.State.Save(portBucket, key, port)
 		}

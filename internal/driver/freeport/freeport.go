@@ -14,8 +14,6 @@ import (
 	"syscall"
 )
 
-const first, count = 28000, 2000
-
 // Claim is a port that is free for TCP and UDP.
 type Claim struct {
 	Port int
@@ -26,10 +24,10 @@ type Claim struct {
 // Take claims a port.
 func Take() (*Claim, error) {
 	last := errors.New("all are in use")
-	start := rand.IntN(count)
-	for i := range count {
-		port := first + (start+i)%count
-		token, err := net.ListenPacket("udp", loopback(port+count))
+	start := rand.IntN(claimed.Count)
+	for i := range claimed.Count {
+		port := claimed.At(start + i)
+		token, err := net.ListenPacket("udp", loopback(port+claimed.Count))
 		if err != nil {
 			last = err
 			continue
@@ -39,7 +37,7 @@ func Take() (*Claim, error) {
 		}
 		_ = token.Close()
 	}
-	return nil, fmt.Errorf("no port from %d to %d is free: %w", first, first+count-1, last)
+	return nil, fmt.Errorf("no port from %d to %d is free: %w", claimed.First, claimed.At(claimed.Count-1), last)
 }
 
 // Release lets the port be claimed again.

@@ -2,17 +2,13 @@ package node
 
 import (
 	"errors"
-	"math/rand/v2"
 	"net"
 	"strconv"
 	"sync"
 
+	"github.com/joust-dev/joust/internal/driver/freeport"
 	"github.com/joust-dev/joust/internal/driver/node/box"
 )
-
-// A hub's ports are its own for life, so they come from a range that neither package freeport,
-// node ports nor the kernel hand out while the cluster is stopped.
-const firstPort, portCount = 20000, 5000
 
 func loopback(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }
 
@@ -31,26 +27,17 @@ func (c *portClaims) choose(former map[int]int) (map[int]int, error) {
 		if port != 0 {
 			c.claim(port) // this site may hold it already
 		}
-		for try := 0; port == 0 || taken(port); try++ {
-			if try == portCount {
+		for try := 0; port == 0 || freeport.Answers(port); try++ {
+			if try == freeport.Hubs.Count {
 				return nil, errors.New("no loopback port is free for the cluster")
 			}
-			if port = firstPort + rand.IntN(portCount); !c.claim(port) {
+			if port = freeport.Hubs.Random(); !c.claim(port) {
 				port = 0
 			}
 		}
 		ports[inner] = port
 	}
 	return ports, nil
-}
-
-// taken dials, since a child forked meanwhile would keep a trial listener open.
-func taken(port int) bool {
-	conn, err := net.Dial("tcp4", loopback(port))
-	if err == nil {
-		conn.Close()
-	}
-	return err == nil
 }
 
 func (c *portClaims) claim(port int) bool {
