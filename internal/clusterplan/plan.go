@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/util/version"
 
+	"github.com/joust-dev/joust/internal/prose"
 	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
 )
 
@@ -87,9 +87,9 @@ func (p *planner) create() {
 	for i := range p.Pools {
 		t.Add = append(t.Add, p.staff(&p.Pools[i])...)
 	}
-	what := count(len(t.Add), "node")
+	what := prose.Count(len(t.Add), "node")
 	if len(p.Balancers) > 0 {
-		what += " and " + count(len(p.Balancers), "load balancer")
+		what += " and " + prose.Count(len(p.Balancers), "load balancer")
 	}
 	p.add(t, "Create %s with %s", p.Name, what)
 }
@@ -111,20 +111,5 @@ func (p *planner) setAutoscaling() {
 		}
 	}
 	slices.Sort(changes)
-	p.add(Task{Type: joustv1.TaskSetAutoscaling, Autoscaled: wanted}, "Autoscale %s", list(changes))
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
-func list(items []string) string {
-	const most = 4
-	if len(items) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(items[:most-1], ", "), len(items)-most+1)
-	}
-	return strings.Join(items, ", ")
+	p.add(Task{Type: joustv1.TaskSetAutoscaling, Autoscaled: wanted}, "Autoscale %s", prose.List(changes))
 }

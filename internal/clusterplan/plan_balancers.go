@@ -3,6 +3,7 @@ package clusterplan
 import (
 	"slices"
 
+	"github.com/joust-dev/joust/internal/prose"
 	"github.com/joust-dev/joust/pkg/apis"
 	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
 )
@@ -14,7 +15,7 @@ func (p *planner) editBalancers(task joustv1.TaskType, format string, edit func(
 		wanted := &p.Balancers[i]
 		if b := apis.Clone(p.state.Balancer(wanted.Name)); b != nil {
 			if changed := edit(b, wanted); len(changed) > 0 {
-				p.add(Task{Type: task, Subject: b.Name, Balancers: []Balancer{*b}}, format, list(changed), b.Name)
+				p.add(Task{Type: task, Subject: b.Name, Balancers: []Balancer{*b}}, format, prose.List(changed), b.Name)
 			}
 		}
 	}

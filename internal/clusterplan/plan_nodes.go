@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/joust-dev/joust/internal/prose"
 	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
 )
 
@@ -77,7 +78,7 @@ func (p *planner) addNodes() {
 		// Apart, because the failure of one is tried again and that of the other is not.
 		for _, scaleUp := range []bool{false, true} {
 			if nodes := slices.DeleteFunc(slices.Clone(due), func(n Node) bool { return n.ScaleUp != scaleUp }); len(nodes) > 0 {
-				p.add(Task{Type: joustv1.TaskAddNodes, Subject: pool.Name, Add: nodes}, "Add %s", list(names(nodes)))
+				p.add(Task{Type: joustv1.TaskAddNodes, Subject: pool.Name, Add: nodes}, "Add %s", prose.List(names(nodes)))
 			}
 		}
 	}
@@ -98,7 +99,7 @@ func (p *planner) deleteNodes() {
 		going = slices.Delete(going, last, last+1) // until its successors have had the others' addresses
 	}
 	if len(going) > 0 {
-		p.add(Task{Type: joustv1.TaskDeleteNodes, Remove: names(going)}, "Drain and remove %s", list(names(going)))
+		p.add(Task{Type: joustv1.TaskDeleteNodes, Remove: names(going)}, "Drain and remove %s", prose.List(names(going)))
 	}
 }
 
@@ -128,9 +129,9 @@ func (p *planner) repair(health Health) {
 	case health.Stopped:
 		p.add(t, "Start %s again", p.Name)
 	case len(t.Add) == 0:
-		p.add(t, "Remove the dead %s", list(t.Remove))
+		p.add(t, "Remove the dead %s", prose.List(t.Remove))
 	default:
-		p.add(t, "Replace the dead %s with %s", list(t.Remove), list(names(t.Add)))
+		p.add(t, "Replace the dead %s with %s", prose.List(t.Remove), prose.List(names(t.Add)))
 	}
 }
 
@@ -164,7 +165,7 @@ func (p *planner) replaceProxy() {
 	})
 	// The description has no address, which may hold a password.
 	if len(nodes) > 0 || !slices.Equal(p.state.Proxy, p.Proxy) {
-		p.add(Task{Type: joustv1.TaskReplaceProxy, Change: nodes}, "Change the proxy for images, which restarts %s", count(len(nodes), "node"))
+		p.add(Task{Type: joustv1.TaskReplaceProxy, Change: nodes}, "Change the proxy for images, which restarts %s", prose.Count(len(nodes), "node"))
 	}
 }
 
@@ -176,6 +177,6 @@ func (p *planner) patchNodes() {
 		return differs
 	})
 	if len(nodes) > 0 {
-		p.add(Task{Type: joustv1.TaskPatchNodes, Change: nodes}, "Change the labels, annotations or taints of %s", list(names(nodes)))
+		p.add(Task{Type: joustv1.TaskPatchNodes, Change: nodes}, "Change the labels, annotations or taints of %s", prose.List(names(nodes)))
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/joust-dev/joust/internal/prose"
 	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
 	tiltv1 "github.com/joust-dev/joust/pkg/apis/tilt/v1alpha1"
 )
@@ -197,7 +198,7 @@ func (p *planner) congestion(r *Resource) *joustv1.Waiting {
 	case (len(p.running) >= p.slots || r.Spec.Exclusive && len(p.running) > 0) && p.queueIsLong():
 		return queued
 	case r.Spec.Exclusive && len(p.running) > 0:
-		return wait(tiltv1.WaitingUnparallelizableLocal, p.running, list(p.running)+" to end, since it runs alone")
+		return wait(tiltv1.WaitingUnparallelizableLocal, p.running, prose.List(p.running)+" to end, since it runs alone")
 	}
 	for _, image := range r.Spec.Images {
 		if builder := p.images[image.ImageMap]; builder != "" {
@@ -240,7 +241,7 @@ func (p *planner) dependencies(r *Resource) *joustv1.Waiting {
 	case stuck == "" && last != nil && last.Reason == tiltv1.WaitingForDep && slices.Equal(last.On, p.unready) && strings.HasSuffix(last.Message, unhindered):
 		return last
 	}
-	return wait(tiltv1.WaitingForDep, p.unready, cmp.Or(stuck, list(p.unready))+why)
+	return wait(tiltv1.WaitingForDep, p.unready, cmp.Or(stuck, prose.List(p.unready))+why)
 }
 
 func holdsBack(dep, r *Resource) bool {
@@ -258,13 +259,6 @@ func (p *planner) worthPrebuilding(r *Resource, waitsOn []string) bool {
 
 func wait(reason string, on []string, what string) *joustv1.Waiting {
 	return &joustv1.Waiting{Reason: reason, On: slices.Clone(on), Message: "waiting for " + what}
-}
-
-func list(names []string) string {
-	if len(names) > 3 {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:3], ", "), len(names)-3)
-	}
-	return strings.Join(names, ", ")
 }
 
 // byUrgency puts first updates first, then triggers, then the oldest change.

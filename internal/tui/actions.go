@@ -15,6 +15,7 @@ import (
 
 	"github.com/joust-dev/joust/internal/browser"
 	"github.com/joust-dev/joust/internal/driver/process"
+	"github.com/joust-dev/joust/internal/prose"
 	"github.com/joust-dev/joust/internal/termtext"
 	"github.com/joust-dev/joust/internal/view"
 	joustv1 "github.com/joust-dev/joust/pkg/apis/joust/v1alpha1"
@@ -56,7 +57,7 @@ func (u *ui) actOn(verb, done string, suits func(*view.Resource) bool, call func
 	case 1:
 		u.act(fmt.Sprintf(done, chosen[0]), func(ctx context.Context, b view.Backend) error { return call(ctx, b, chosen) })
 	default:
-		count := plural(len(chosen), "resource")
+		count := prose.Count(len(chosen), "resource")
 		u.confirm(verb+" "+count+"?", strings.Join(chosen, ", "), func() {
 			u.act(fmt.Sprintf(done, count), func(ctx context.Context, b view.Backend) error { return call(ctx, b, chosen) })
 		})

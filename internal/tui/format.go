@@ -76,10 +76,3 @@ func (u *ui) shortPaths(text string) string {
 }
 
 func shortURL(url string) string { return strings.TrimSuffix(strings.TrimPrefix(url, "http://"), "/") }
-
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}

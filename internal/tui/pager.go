@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/gdamore/tcell/v2"
+
+	"github.com/joust-dev/joust/internal/prose"
 )
 
 // A document is the text of the pods, why or YAML tab. It is laid out for one width.
@@ -123,6 +125,6 @@ func (u *ui) drawDocument(c canvas) {
 		})
 	}
 	if more := len(p.rows) - p.top - c.height; more > 0 {
-		c.printRight(c.height-1, span{" " + plural(more, "more line") + " ", u.theme.faint})
+		c.printRight(c.height-1, span{" " + prose.Count(more, "more line") + " ", u.theme.faint})
 	}
 }
