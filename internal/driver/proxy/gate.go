@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 )
 
 const (
@@ -14,6 +15,8 @@ const (
 	TokenHeader = "X-Joust-Token"
 	// TokenParameter carries it in an address that is typed into a browser, and then names its cookie.
 	TokenParameter = "joust_token"
+	// strangerPatience bounds the wait for the headers of a client that has yet to show it.
+	strangerPatience = 30 * time.Second
 )
 
 // fromThisMachine relies on the kernel, which gives a connection to one of its own addresses that address as its source.

@@ -28,6 +28,9 @@ func (s *Service) serveGeneral(ctx context.Context, conn net.Conn, from io.Reade
 
 		DisableGeneralOptionsHandler: true,
 	}
+	if route.Token != "" {
+		server.ReadHeaderTimeout = strangerPatience
+	}
 	server.Protocols.SetHTTP1(true)
 	server.Protocols.SetUnencryptedHTTP2(true)
 	_ = server.Serve(ListenerOf(&handedConn{Conn: conn, from: from, closed: cancel}))

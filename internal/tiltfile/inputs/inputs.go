@@ -42,7 +42,7 @@ type entry struct {
 	summed bool
 	// info is the state that counts as no change, and left is how the last command left it. Nil is missing.
 	info, left fs.FileInfo
-	// unlisted is when a folder was found to hold too much to record.
+	// unlisted is when a folder was recorded, if not all of its files were.
 	unlisted time.Time
 }
 
@@ -72,6 +72,9 @@ func (s *Set) read(path string, program bool) ([]byte, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	e := s.record(path, info)
+	if e.member && info != nil && info.IsDir() {
+		e.unlisted = time.Now() // such as a Python environment named .env
+	}
 	e.member, e.program = false, e.program || program
 	if !e.summed && err == nil && same(e.info, info) {
 		e.sum, e.summed = maphash.Bytes(s.seed, data), true

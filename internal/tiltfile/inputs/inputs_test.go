@@ -59,6 +59,10 @@ func TestChangedFiles(t *testing.T) {
 	f.Watch(twice)
 	f.expect("saved between two uses", f.Changed(twice), "twice")
 
+	f.write(".env/python", "", 0)
+	_, _ = f.Read(f.path(".env"))
+	f.expect("a folder where a file was sought", f.Changed(f.path(".env")), "")
+
 	f.write("missing", "", 0)
 	f.expect("created", f.Changed(missing), "missing")
 }
