@@ -134,10 +134,7 @@ func walk(v reflect.Value, path string, used map[string]bool, visit func(leaf re
 }
 
 func TestEveryFieldHasAnEffectOrAWarning(t *testing.T) {
-	used := map[string]bool{
-		"WorkloadSpec.DisableSource": true, // read by reconcile
-		"WorkloadSpec.Cluster":       true, // read by the Kubernetes back end as it connects
-	}
+	used := map[string]bool{"WorkloadSpec.DisableSource": true} // read by reconcile
 	for _, text := range append(otherFields, everyField) {
 		for _, backend := range []joustv1.WorkloadBackend{joustv1.BackendProcess, joustv1.BackendKubernetes} {
 			var spec joustv1.WorkloadSpec
