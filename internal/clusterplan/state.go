@@ -149,6 +149,15 @@ func (s *State) Undo(t *Task, cause string) {
 	}
 }
 
+// Abandon records that a task failed, and that its new nodes may still be there. They keep their addresses until a later task removes them.
+func (s *State) Abandon(t *Task) {
+	for i := range s.Nodes {
+		if t.Adds(s.Nodes[i].Name) {
+			s.Nodes[i].Phase = joustv1.NodeMarkedForDeletion
+		}
+	}
+}
+
 // After returns what s becomes through a task.
 func (s *State) After(t *Task) State {
 	next := s.Clone()

@@ -44,6 +44,9 @@ func (t *Task) Restarts() []Node {
 	return t.Change
 }
 
+// RestartsNode reports whether Restarts has a node of that name.
+func (t *Task) RestartsNode(name string) bool { return slices.Contains(names(t.Restarts()), name) }
+
 // Step is one idempotent piece of work. Its value is what people read.
 type Step string
 

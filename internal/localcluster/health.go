@@ -110,7 +110,7 @@ func (c *Cluster) watchForDeaths(ctx context.Context, task *clusterplan.Task) *s
 	}
 	watch("The cluster's hub", func() error { return site.AwaitHubEnd(ctx) }, func() { c.health.Stopped = true })
 	for _, name := range joinedNodes(&c.record.State) {
-		restarted := task != nil && slices.ContainsFunc(task.Restarts(), func(n clusterplan.Node) bool { return n.Name == name })
+		restarted := task != nil && task.RestartsNode(name)
 		if !restarted && !slices.Contains(c.health.Dead, name) {
 			watch("The node "+name, func() error { return site.AwaitNodeEnd(ctx, name) }, func() { c.health.Dead = append(slices.Clone(c.health.Dead), name) })
 		}

@@ -111,7 +111,7 @@ func (w *work) outcome() clusterplan.State {
 	return state
 }
 
-// await tries something until it works. It gives up at once if one of the nodes cannot run.
+// await tries something until it works. It gives up at once if one of the nodes cannot run, or the hub has ended.
 func (w *work) await(ctx context.Context, nodes []clusterplan.Node, try func(context.Context) error) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("gave up after %s", patience))
 	defer cancel()
@@ -122,7 +122,7 @@ func (w *work) await(ctx context.Context, nodes []clusterplan.Node, try func(con
 			return nil
 		}
 		if time.Since(checked) > time.Second && ctx.Err() == nil {
-			if err := each(ctx, nodes, w.checkNode); err != nil {
+			if err := errors.Join(w.checkHub(ctx), each(ctx, nodes, w.checkNode)); err != nil {
 				return err
 			}
 			checked = time.Now()
@@ -131,6 +131,14 @@ func (w *work) await(ctx context.Context, nodes []clusterplan.Node, try func(con
 			return fmt.Errorf("%w: %w", context.Cause(ctx), err)
 		}
 	}
+}
+
+// checkHub is for the tasks that start the hub, during which nothing else watches it.
+func (w *work) checkHub(ctx context.Context) error {
+	if w.site.HubEnded(ctx) {
+		return errors.New("the cluster's hub has ended")
+	}
+	return nil
 }
 
 func (w *work) checkNode(ctx context.Context, n clusterplan.Node) error {

@@ -42,7 +42,14 @@ type setback struct {
 
 // resumable reports whether the task that an earlier daemon left can go on, given what has died since.
 func (f *flight) resumable(health clusterplan.Health) bool {
-	return f != nil && (f.Failure != "" || f.Task.Type == joustv1.TaskCreate || f.Task.Type == joustv1.TaskDelete || !health.Stopped && len(health.Dead) == 0)
+	if f == nil {
+		return false
+	}
+	if f.Failure != "" || f.Task.Type == joustv1.TaskCreate || f.Task.Type == joustv1.TaskDelete {
+		return true
+	}
+	// A node that the task has yet to start again is not dead, and a repair would delete its storage and its pods.
+	return !health.Stopped && !slices.ContainsFunc(health.Dead, func(name string) bool { return !f.Task.RestartsNode(name) })
 }
 
 // remaining returns the tasks that are left, starting with the one in flight.
@@ -69,7 +76,12 @@ func (c *Cluster) next(epoch int, serveErr error, interrupt context.CancelCauseF
 	if c.interrupt = interrupt; epoch != c.epoch {
 		return nil, 0 // a token is waiting
 	}
-	defer func() { c.heals = rest > 0 }()
+	defer func() {
+		// It outlasts the phase, for a reader that has just seen the error.
+		if c.phase == joustv1.ClusterError {
+			c.heals = rest > 0
+		}
+	}()
 	c.plan = c.record.remaining(c.accepted, c.health)
 	if f := c.record.InFlight; f.resumable(c.health) {
 		if c.health.Stopped && f.Task.Type == joustv1.TaskCreate {
@@ -171,21 +183,22 @@ func (c *Cluster) perform(ctx context.Context, task *clusterplan.Task) {
 			return
 		}
 		if err == nil {
-			c.conclude(f)
+			c.conclude(f, nil)
 			return
 		}
 		c.log.Errorf("%v", err)
 		c.edit(func() { f.Failure = err.Error() })
 	}
+	var undoErr error
 	if task.Undoes() {
 		c.log.Infof("Undoing: %s", task.Description)
-		if err := panics.Catch(func() error { return w.undo(ctx) }); ctx.Err() != nil {
+		if undoErr = panics.Catch(func() error { return w.undo(ctx) }); ctx.Err() != nil {
 			return
-		} else if err != nil {
-			c.log.Warnf("Not all of it could be undone: %v", err)
+		} else if undoErr != nil {
+			c.log.Warnf("Not all of it could be undone: %v", undoErr)
 		}
 	}
-	c.conclude(f)
+	c.conclude(f, undoErr)
 }
 
 // edit changes the record and stores it.
@@ -222,7 +235,7 @@ func (w *work) runStages(ctx context.Context, f *flight) error {
 }
 
 // conclude takes the task in flight into the state, as done or as failed.
-func (c *Cluster) conclude(f *flight) {
+func (c *Cluster) conclude(f *flight, undoErr error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	task, r := &f.Task, &c.record
@@ -236,7 +249,9 @@ func (c *Cluster) conclude(f *flight) {
 		c.log.Infof("Done in %s", finished.FinishedAt.Sub(f.StartedAt.Time).Round(10*time.Millisecond))
 	} else {
 		finished.Status = joustv1.WorkError
-		if task.Undoes() {
+		if undoErr != nil && task.Type == joustv1.TaskAddNodes && !task.ScaleUp() {
+			r.State.Abandon(task)
+		} else if task.Undoes() {
 			r.State.Undo(task, finished.Error)
 		}
 		if !task.ScaleUp() {

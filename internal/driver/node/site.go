@@ -116,6 +116,12 @@ func (s *Site) HubRunning(ctx context.Context) bool {
 	return running
 }
 
+// HubEnded reports whether the hub is known not to run. While the engine is silent, neither it nor HubRunning is true.
+func (s *Site) HubEnded(ctx context.Context) bool {
+	running, err := s.driver.running(ctx, hubName)
+	return !running && err == nil
+}
+
 // StartHub starts the hub unless it runs. Nodes that have outlived an earlier hub are stopped: start them again.
 // The ports stay the same, unless another program has taken one.
 func (s *Site) StartHub(ctx context.Context) error {
