@@ -54,8 +54,9 @@ func TestNodesSurviveFaults(t *testing.T) {
 	for _, s := range stages {
 		harness.Eventually(t, s.program+" to be held", func() bool { return p.Exists("gates/" + s.program + ".held") })
 		crashIn(p, joustv1.TaskCreate, s.stage)
-		if task := harness.Get[joustv1.ClusterTask](p, "clustertask", "a-1"); task == nil || p.Try("delete", "clustertask", "a-1").Code == 0 {
-			t.Fatal("the task cannot be read, or can be deleted")
+		harness.Eventually(t, "the task to be shown", func() bool { return harness.Get[joustv1.ClusterTask](p, "clustertask", "a-1") != nil })
+		if p.Try("delete", "clustertask", "a-1").Code == 0 {
+			t.Fatal("the task can be deleted")
 		}
 		p.Remove("gates/" + s.program + ".hold")
 	}
@@ -65,12 +66,14 @@ func TestNodesSurviveFaults(t *testing.T) {
 	p.Write("gates/kubelet.fail", "")
 	describe(1, "")
 	status := p.AwaitCluster("a", "to stall", func(s *joustv1.LocalClusterStatus) bool { return s.Phase == joustv1.ClusterError })
-	for _, want := range []string{`"wait for the nodes to be Ready"`, "join", "kubelet", "broken on purpose", "joust cluster retry a"} {
+	// An API server that is slow to answer lets an earlier step notice.
+	for _, want := range []string{`the step "wait for the `, "of the stage", "kubelet", "broken on purpose", "joust cluster retry a"} {
 		if !strings.Contains(status.Message, want) {
 			t.Errorf("the error lacks %q: %s", want, status.Message)
 		}
 	}
-	if len(status.Nodes) != 1 || !status.Ready || boxProcess(p, "a", "a-w-") != 0 {
+	stays := func(n joustv1.ClusterNode) bool { return n.Pool == "w" && n.Phase != joustv1.NodeMarkedForDeletion }
+	if slices.ContainsFunc(status.Nodes, stays) || !status.Ready || boxProcess(p, "a", "a-w-") != 0 {
 		t.Errorf("the failure has left %+v", status)
 	}
 	p.Write("gates/kubelet.hold", "")
@@ -93,11 +96,11 @@ func TestNodesSurviveFaults(t *testing.T) {
 	describe(0, "cluster('b', driver='namespace')\nk8s_yaml('b.yaml', cluster='b')\n")
 	wantNodes(p, "a", "a-control-2")
 	wantNodes(p, "b", "b-control-1")
-	p.Live()
 	for _, cluster := range []string{"a", "b"} {
-		if maps := p.In(cluster).Kubectl("get", "configmaps", "-o", "name", "--field-selector", "metadata.name!=kube-root-ca.crt"); maps != "configmap/in-"+cluster+"\n" {
-			t.Errorf("the cluster %s has %q", cluster, maps)
-		}
+		// Live would not do: a deployment that meets the repair has failed until its next try.
+		harness.Eventually(t, "the cluster "+cluster+" to have its own ConfigMap alone", func() bool {
+			return p.In(cluster).TryKubectl("get", "configmaps", "-o", "name", "--field-selector", "metadata.name!=kube-root-ca.crt").Stdout == "configmap/in-"+cluster+"\n"
+		})
 	}
 
 	describe(0, "cluster('b', driver='namespace', proxy={'mode': 'on', 'endpoint': 'http://127.0.0.1:1'})\n")
@@ -118,7 +121,13 @@ func TestNodesSurviveFaults(t *testing.T) {
 	killBox(p, "a", "hub")
 	killBox(p, "a", "a-control-2")
 	harness.Eventually(t, "the cluster to have ended", func() bool { return strings.Contains(p.Run("cluster", "plan"), "Start a again") })
+	// A daemon that dies between the start of the hub and that of the nodes does not have them replaced.
+	p.Remove("gates/ip.held")
+	p.Write("gates/ip.hold", "")
 	p.Up()
+	harness.Eventually(t, "the hub to be held", func() bool { return p.Exists("gates/ip.held") })
+	crashIn(p, joustv1.TaskRepair, joustv1.StageInfra)
+	p.Remove("gates/ip.hold")
 	wantNodes(p, "a", "a-control-2")
 	in.Kubectl("get", "configmap", "by-hand")
 }

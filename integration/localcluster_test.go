@@ -88,10 +88,11 @@ func (c *devCluster) edit() string {
 		return s.Checksum != before.Checksum && s.Phase == joustv1.ClusterDone
 	})
 	var tasks []string
-	for _, task := range slices.Backward(after.Workflow.Previous) {
-		if task.StartedAt.After(before.Workflow.Previous[0].StartedAt.Time) {
-			tasks = append(tasks, string(task.Type))
+	for _, task := range after.Workflow.Previous {
+		if task.StartedAt.Equal(&before.Workflow.Previous[0].StartedAt) {
+			break
 		}
+		tasks = slices.Insert(tasks, 0, string(task.Type))
 	}
 	return strings.Join(tasks, " ")
 }
@@ -126,7 +127,7 @@ func askUDP(port int) string {
 	return string(answer[:n])
 }
 
-// boxProcess returns the first process of a node or of the hub, or 0.
+// boxProcess returns any process that names the folder of a node or of the hub, or 0.
 func boxProcess(p *harness.Project, cluster, box string) int {
 	found, _ := filepath.Glob("/proc/[0-9]*/cmdline")
 	for _, path := range found {
@@ -138,10 +139,19 @@ func boxProcess(p *harness.Project, cluster, box string) int {
 	return 0
 }
 
+// firstProcess returns that of a node or of the hub. Its command line would not do, since a child that it has just forked has the same.
+func firstProcess(p *harness.Project, cluster, box string) (pid int) {
+	p.T.Helper()
+	record, _ := os.ReadFile(filepath.Join(p.ClusterDir(cluster), "boxes", box, "process"))
+	if _, err := fmt.Sscan(string(record), &pid); err != nil || pid <= 0 || boxProcess(p, cluster, box+"/") == 0 {
+		p.T.Fatalf("%s does not run, and its record is %q", box, record)
+	}
+	return pid
+}
+
 func killBox(p *harness.Project, cluster, box string) {
 	p.T.Helper()
-	pid := boxProcess(p, cluster, box+"/")
-	if process, err := os.FindProcess(pid); pid == 0 || err != nil || process.Kill() != nil {
+	if process, err := os.FindProcess(firstProcess(p, cluster, box)); err != nil || process.Kill() != nil {
 		p.T.Fatalf("%s has no process to kill", box)
 	}
 }
@@ -158,6 +168,7 @@ func TestNodesChangeInPlace(t *testing.T) {
 	}
 	p.Up()
 	c.AwaitNodes("dev", "dev-ctl-1", "dev-work-1", "dev-work-2")
+	awaitAnswers(t, c.askHTTP, "dev-work-1", "dev-work-2")
 	p.Live()
 	if plan := p.Run("cluster", "plan", "-o", "json"); strings.Contains(plan, `"stages"`) {
 		t.Errorf("the plan is not empty:\n%s", plan)
@@ -173,11 +184,13 @@ func (c *devCluster) askHTTP() string { return harness.Fetch(c.http, "/") }
 
 func (c *devCluster) servesRoles() {
 	t := c.T
-	awaitAnswers(t, c.askHTTP, "dev-work-1", "dev-work-2")
 	awaitAnswers(t, func() string { return askUDP(c.udp) }, "dev-work-1", "dev-work-2")
 	harness.Eventually(t, "a sticky client to stay on one node", func() bool {
 		first := harness.Fetch(c.sticky, "/")
 		lb := harness.Get[joustv1.ClusterLoadBalancer](c.Project, "loadbalancer", "edge")
+		if lb == nil {
+			return false
+		}
 		for range 6 {
 			if harness.Fetch(c.sticky, "/") != first {
 				return false
@@ -200,20 +213,31 @@ func (c *devCluster) servesRoles() {
 
 func (c *devCluster) keepsPodsThroughEdits() {
 	t := c.T
-	conn, err := net.Dial("tcp", "127.0.0.1:"+strconv.Itoa(c.lines))
-	if err != nil {
-		t.Fatal(err)
-	}
+	var conn net.Conn
+	var lines *bufio.Reader
+	var header string
+	// The load balancer gives a node one second to take a connection, which a busy machine can miss.
+	harness.Eventually(t, "a node to take a connection", func() bool {
+		var err error
+		if conn, err = net.Dial("tcp", "127.0.0.1:"+strconv.Itoa(c.lines)); err != nil {
+			t.Fatal(err)
+		}
+		_ = conn.SetReadDeadline(time.Now().Add(20 * time.Second))
+		lines = bufio.NewReader(conn)
+		if header, err = lines.ReadString('\n'); err != nil {
+			conn.Close()
+		}
+		return err == nil
+	})
 	defer conn.Close()
-	lines := bufio.NewReader(conn)
-	client := conn.LocalAddr().(*net.TCPAddr)
-	if header, _ := lines.ReadString('\n'); header != fmt.Sprintf("PROXY TCP4 127.0.0.1 127.0.0.1 %d %d\n", client.Port, c.lines) {
+	if client := conn.LocalAddr().(*net.TCPAddr); header != fmt.Sprintf("PROXY TCP4 127.0.0.1 127.0.0.1 %d %d\n", client.Port, c.lines) {
 		t.Errorf("the backend first read %q", header)
 	}
 	pods := func() string {
 		return c.kubectl("get", "pods", "-o", "jsonpath={.items[*].status.containerStatuses[*].containerID}")
 	}
-	before := pods()
+	var before string
+	harness.Eventually(t, "three containers", func() bool { before = pods(); return len(strings.Fields(before)) == 3 })
 
 	c.kubectl("label", "node", "dev-work-1", "theirs=yes")
 	c.labels = "labels={'tier': 'b'}, annotations={'note': 'hi'}, taints=['only=us:PreferNoSchedule']"
@@ -240,7 +264,7 @@ func (c *devCluster) keepsPodsThroughEdits() {
 		if through := fmt.Sprintf("https://127.0.0.1:%d %s", c.kube, move.name); (server == through) != (move.name != "") || harness.Listening(c.kube) != (move.name != "") {
 			t.Errorf("with the API endpoint at %q the kubeconfig has %q", move.name, server)
 		}
-		c.kubectl("get", "nodes")
+		harness.Eventually(t, "kubectl to reach the API server", func() bool { return c.In("dev").TryKubectl("get", "nodes").Code == 0 })
 	}
 
 	c.count = 300
@@ -250,6 +274,7 @@ func (c *devCluster) keepsPodsThroughEdits() {
 	c.describe()
 	c.Live()
 
+	_ = conn.SetReadDeadline(time.Now().Add(harness.Patience))
 	fmt.Fprintln(conn, "still there")
 	if line, _ := lines.ReadString('\n'); line != "still there\n" || pods() != before {
 		t.Errorf("the edits have restarted a pod, or cut a connection, which answers %q", line)
@@ -284,7 +309,7 @@ func (c *devCluster) growsAndShrinks() {
 		t.Error("a removed node still runs")
 	}
 	harness.Eventually(t, "the hub to have only two nodes' interfaces", func() bool {
-		links := c.Output(c.Command("nsenter", "--net", "--target", strconv.Itoa(boxProcess(c.Project, "dev", "hub/")), "ip", "-oneline", "link", "show", "type", "veth"))
+		links := c.Output(c.Command("nsenter", "--net", "--target", strconv.Itoa(firstProcess(c.Project, "dev", "hub")), "ip", "-oneline", "link", "show", "type", "veth"))
 		return strings.Count(links, "\n") == 2
 	})
 }
