@@ -126,9 +126,7 @@ func examineCluster(ctx context.Context, s *Section, kubeContext, namespace stri
 func examineNodes(ctx context.Context, local localCluster, images []string) error {
 	cluster := node.Cluster{Driver: local.driver, Env: os.Environ()}
 	if local.driver != node.DriverDocker && local.driver != node.DriverNamespace {
-		if cluster.Driver = node.DriverNamespace; node.EngineAnswers(ctx, cluster.Env) {
-			cluster.Driver = node.DriverDocker
-		}
+		cluster.Driver = node.AutoDriver(ctx, cluster.Env, len(images) > 0)
 	}
 	if cluster.Driver != node.DriverDocker || len(images) == 0 {
 		images = []string{""}

@@ -76,9 +76,8 @@ func (p place) assess(ctx context.Context, objects clusterplan.Objects, current 
 	}
 	d := clusterplan.Resolve(objects, clusterplan.Basis{Driver: spec.Driver, Network: spec.Network})
 	if d.Driver == joustv1.DriverAuto {
-		d.Driver = cmp.Or(current.Driver, joustv1.DriverNamespace)
-		if current.Driver == "" && node.EngineAnswers(ctx, os.Environ()) {
-			d.Driver = joustv1.DriverDocker
+		if d.Driver = current.Driver; d.Driver == "" {
+			d.Driver = node.AutoDriver(ctx, os.Environ(), slices.ContainsFunc(d.Pools, func(p clusterplan.Pool) bool { return p.Size.Image != "" }))
 		}
 	}
 	d.Proxy = a.proxyVariables(spec.Proxy, d.Network)

@@ -60,7 +60,11 @@ func (w *work) run(ctx context.Context, step clusterplan.Step) error {
 	case clusterplan.ForgetNodes:
 		return w.forgetNodes(ctx, w.task.Remove)
 	case clusterplan.SyncBalancers:
-		return w.syncBalancers(w.outcome().Balancers)
+		// A task that opens no port is not failed by another's, which is reported when no task is left.
+		if err := w.syncBalancers(w.outcome().Balancers); len(w.task.Balancers) > 0 {
+			return err
+		}
+		return nil
 	case clusterplan.RenewCertificates:
 		return w.renewCertificates(ctx)
 	case clusterplan.CheckEndpoint:

@@ -66,8 +66,8 @@ func Check(ctx context.Context, cluster Cluster, version string) (installed stri
 		err = checkEngine(ctx, newEngine(cluster.Env))
 	case runtime.GOOS != "linux":
 		err = refuse("NeedsDocker", "the namespace driver needs Linux: start a Docker engine and use driver='docker'")
-	case os.Geteuid() != 0:
-		err = refuse("NeedsRoot", "the namespace driver needs root: run joust with sudo, or use driver='docker'")
+	case !mayMakeNamespaces():
+		err = refuse("NeedsRoot", "the namespace driver needs root, with CAP_SYS_ADMIN and CAP_NET_ADMIN: run joust with sudo, or use driver='docker'")
 	}
 	if err != nil {
 		return "", err
