@@ -314,7 +314,7 @@ func (c *trialCluster) traces() (found []string) {
 	}
 	tables, _ := filepath.Glob("/proc/[0-9]*/mountinfo")
 	for _, table := range tables {
-		if mounts, _ := os.ReadFile(table); strings.Contains(string(mounts), filepath.Base(filepath.Dir(c.Project.Dir))+"/project/cluster/") {
+		if mounts, _ := os.ReadFile(table); strings.Contains(string(mounts), filepath.Base(filepath.Dir(c.Dir))+"/project/cluster/") {
 			found = append(found, table)
 		}
 	}

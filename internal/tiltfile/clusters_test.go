@@ -139,12 +139,12 @@ func TestATiltfileMayUseTheNameCluster(t *testing.T) {
 func TestClusterFaultsComeTogetherWithTheirPlaces(t *testing.T) {
 	newProject(t, script(`node_pool('work', count=300)
 node_pool('work', count=1)
-cluster('default', compute=['wrok'])
+cluster('default', compute=['workk'])
 load_balancer('edge', 'prod', ['http'])
 `)).refused(
 		`Tiltfile:2:10: NodePool "work": count: Invalid value: 300`, `Tiltfile:2:10: NodePool "work": no cluster uses it`,
 		`Tiltfile:3:10: NodePool "work": it already exists, from Tiltfile:2`,
-		`Tiltfile:4:8: LocalCluster "default": name: Forbidden`, `no node pool named "wrok" (did you mean "work"?)`,
+		`Tiltfile:4:8: LocalCluster "default": name: Forbidden`, `no node pool named "workk" (did you mean "work"?)`,
 		`Tiltfile:5:14: LoadBalancer "edge": there is no cluster named "prod"`, `no role named "http"`,
 	)
 	for text, want := range map[string]string{
