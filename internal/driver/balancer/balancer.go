@@ -17,10 +17,13 @@ import (
 	"time"
 
 	"github.com/joust-dev/joust/internal/driver/proxy"
+	"github.com/joust-dev/joust/internal/pace"
 )
 
 // dialTimeout is short, since a node that has died answers nothing and the next should be tried.
 const dialTimeout = time.Second
+
+const holdTime = 3 * time.Second
 
 // Dialer reaches a node's port over "tcp" or "udp".
 type Dialer func(ctx context.Context, network string, to netip.AddrPort) (net.Conn, error)
@@ -162,7 +165,17 @@ func (b *Balancer) candidates(client netip.Addr) ([]*backend, Rules) {
 	return append(healthy, others...), b.rules
 }
 
+// connect holds a TCP connection briefly if no node takes it, as none does until kube-proxy has heard of a ready pod.
 func (b *Balancer) connect(ctx context.Context, network string, _ int) (net.Conn, error) {
+	for deadline := time.Now().Add(holdTime); ; {
+		conn, err := b.tryEach(ctx, network)
+		if err == nil || b.udp || time.Now().After(deadline) || !pace.Sleep(ctx, 50*time.Millisecond) {
+			return conn, err
+		}
+	}
+}
+
+func (b *Balancer) tryEach(ctx context.Context, network string) (net.Conn, error) {
 	ends := proxy.EndsOf(ctx)
 	candidates, rules := b.candidates(ends.Client.Addr())
 	err := errors.New("no node is ready")

@@ -8,7 +8,10 @@ import (
 	"net"
 	"net/netip"
 	"strings"
+	"sync/atomic"
 	"testing"
+
+	"github.com/joust-dev/joust/internal/driver/proxy"
 )
 
 const deadPort = 9
@@ -86,5 +89,23 @@ func TestStickyAndProxyProtocol(t *testing.T) {
 	b, _ = start(t, false, Rules{ProxyProtocol: true}, 1)
 	if got := ask(t, b, "tcp", 1); !strings.HasPrefix(got, "1 PROXY TCP4 127.0.0.1 127.0.0.1 ") || !strings.HasSuffix(got, fmt.Sprint(" ", b.Port())) {
 		t.Errorf("the backend first read %q", got)
+	}
+}
+
+func TestAConnectionIsHeldUntilANodeTakesIt(t *testing.T) {
+	var refused atomic.Bool
+	b, err := Listen(0, false, func(ctx context.Context, network string, to netip.AddrPort) (net.Conn, error) {
+		if fromClient := proxy.EndsOf(ctx).Client.IsValid(); fromClient && !refused.Swap(true) {
+			return nil, errors.New("refused")
+		}
+		return echo(ctx, network, to)
+	}, func() {})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer b.Close()
+	b.Configure(Rules{Backends: map[string]netip.AddrPort{"only": netip.AddrPortFrom(netip.IPv6Loopback(), 1)}})
+	if got := ask(t, b, "tcp", 1); got != "1" || !refused.Load() {
+		t.Errorf("the answer is %q", got)
 	}
 }
